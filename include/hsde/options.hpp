@@ -64,6 +64,7 @@ struct DriftOptions {
   std::optional<bool> sparse;
   std::vector<std::string> fixed_terms, excluded_terms;
   std::shared_ptr<const UserDrift> user;  ///< not a key; if set, it is the drift
+  std::optional<int> leading_states;
 };
 
 struct DiffusionOptions {

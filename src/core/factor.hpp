@@ -22,6 +22,19 @@ void unpack_factor(Lanes<T> factor, ConstLanes<T> packed);
 template <class T>
 void unpack_factor_adjoint(Lanes<T> packed_bar, ConstLanes<T> factor, ConstLanes<T> factor_bar);
 
+/// The inverse of `unpack_factor`.
+template <class T>
+void pack_factor(Lanes<T> packed, ConstLanes<T> factor);
+
+/// The inverse of `unpack_factor_adjoint`.
+template <class T>
+void factor_gradient(Lanes<T> factor_bar, ConstLanes<T> factor, ConstLanes<T> packed_bar);
+
+/// Cholesky's method on the first `count` columns of the lower triangle of `a`, in place. The other
+/// columns become their Schur complement. A pivot that rounding has wiped out is replaced.
+template <class T>
+void eliminate(Lanes<T> a, Index count);
+
 /// Writes the lower triangle of `inverse`.
 template <class T>
 void invert_lower(Lanes<T> inverse, ConstLanes<T> lower);

@@ -43,6 +43,7 @@ std::vector<Key> keys_of(Options& options) {
       {"model.drift.hidden", &options.model.drift.hidden},
       {"model.drift.activation", &options.model.drift.activation},
       {"model.drift.weight_precision", &options.model.drift.weight_precision},
+      {"model.drift.leading_states", &options.model.drift.leading_states},
       {"model.drift.degree", &options.model.drift.degree},
       {"model.drift.energy_preserving", &options.model.drift.energy_preserving},
       {"model.drift.operators", &options.model.drift.operators},

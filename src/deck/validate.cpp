@@ -127,6 +127,7 @@ void check(const DriftOptions& drift) {
   only_for({"neural", "mlp"}, "hidden", !drift.hidden.empty());
   only_for({"neural", "mlp"}, "activation", drift.activation.has_value());
   only_for({"neural", "mlp", "polynomial"}, "weight_precision", drift.weight_precision.has_value());
+  only_for({"neural"}, "leading_states", drift.leading_states.has_value());
   only_for({"polynomial"}, "degree", drift.degree.has_value());
   only_for({"polynomial"}, "energy_preserving", drift.energy_preserving.has_value());
   only_for({"polynomial"}, "operators", drift.operators.has_value());
@@ -144,6 +145,10 @@ void check(const DriftOptions& drift) {
     refuse(
         "model.drift.degree is 1, but operators and energy_preserving are for quadratic terms. "
         "Raise it.");
+  }
+  between("model.drift.leading_states", drift.leading_states, 1, 512);
+  if (drift.leading_states && !drift.matrix.empty()) {
+    refuse("model.drift.leading_states sets a part of model.drift.matrix. Remove one.");
   }
   layers("model.drift.hidden", drift.hidden);
   at_least("model.drift.weight_precision", drift.weight_precision, 0);

@@ -18,6 +18,10 @@ class AffineDrift : public DriftWith<AffineDrift, AffineKernel> {
       input_matrix = parameters.add("drift.input_matrix", dim, inputs,
                                     !is_fixed(options, "drift.input_matrix"));
     }
+    // A follower drives no state, and relaxes within a typical gap.
+    for (Index k = options.drift.leading_states.value_or(dim); k < dim; ++k) {
+      for (Index i = 0; i < dim; ++i) parameters.pin(matrix.offset + i * dim + k, i == k ? -1 : 0);
+    }
     // Only beside other terms, and only if the data choose: a linear drift alone is fitted plainly.
     if (options.drift.kind == "linear" || options.drift.weight_precision) return;
     priors.emplace_back(parameters, "drift.matrix", matrix, std::nullopt, WeightPrior::Tied::none);

@@ -158,13 +158,13 @@ class CorrelatedKernel final : public LikelihoodKernel<T> {
   /// Sets W, by Cholesky's method with a row of the identity for each missing cell. Returns
   /// log det(2 pi R) / 2, in the user's units.
   Pack<T> invert_among_present(ConstLanes<T> present) {
+    for (Index i = 0; i < root_.rows; ++i) {
+      for (Index j = 0; j <= i; ++j) root_(i, j) = present(i) * present(j) * covariance_(i, j);
+      root_(i, i) += 1 - present(i);
+    }
+    eliminate(root_, root_.rows);
     Pack<T> normalizer = 0;
     for (Index i = 0; i < root_.rows; ++i) {
-      for (Index j = 0; j <= i; ++j) {
-        Pack<T> left = present(i) * present(j) * covariance_(i, j);
-        for (Index k = 0; k < j; ++k) left -= root_(i, k) * root_(j, k);
-        root_(i, j) = j < i ? left / root_(j, j) : sqrt(left + (1 - present(i)));
-      }
       normalizer += log(root_(i, i)) + present(i) * log_normalizer_[i];
     }
     invert_lower(inverse_root_, root_);

@@ -1,3 +1,5 @@
+#include <climits>
+
 #include "model/drift.hpp"
 #include "model/network.hpp"
 #include "model/part.hpp"
@@ -60,10 +62,11 @@ class MlpDrift final : public Drift {
  public:
   MlpDrift(const ModelOptions& options, Parameters& parameters, Index inputs)
       : network(parameters, "drift", layer_widths(options),
-                activation_named(*options.drift.activation), !is_fixed(options, "drift.network")) {
+                activation_named(*options.drift.activation), !is_fixed(options, "drift.network")),
+        leading(std::min(*options.latent_dim, options.drift.leading_states.value_or(INT_MAX))) {
     // With few inputs the units are nearly collinear, and independent posteriors count each weight
     // as a degree of freedom that it is not.
-    const double temperature = std::clamp(*options.latent_dim / 16.0, 0.25, 1.0);
+    const double temperature = std::clamp(static_cast<double>(leading) / 16, 0.25, 1.0);
     for (const auto& layer : network.layers) {
       const auto tied = priors.empty() ? WeightPrior::Tied::all : WeightPrior::Tied::column;
       priors.emplace_back(parameters, "drift.layer" + std::to_string(priors.size() + 1) + ".weight",
@@ -88,7 +91,10 @@ class MlpDrift final : public Drift {
   void start(Parameters& parameters, const DriftOptions& /*given*/,
              const StartingPoint& start) const override {
     network.randomize(parameters, 0.1, start.seed);
-    const auto variables = static_cast<double>(network.layers[0].weight.cols + input_weight.cols);
+    const Slot first = network.layers[0].weight;
+    randomize(parameters, first, 1 / std::sqrt(static_cast<double>(leading)), start.seed);
+    constrain(parameters, parameters.values());
+    const auto variables = static_cast<double>(leading + input_weight.cols);
     randomize(parameters, input_weight, 1 / std::sqrt(variables), start.seed);
   }
 
@@ -111,7 +117,15 @@ class MlpDrift final : public Drift {
     }
   }
 
+  /// The network sees the leading states alone.
+  void constrain(const Parameters& /*parameters*/, std::span<double> values) const override {
+    const View<double> first = network.layers[0].weight.in(values.data());
+    const View<double> unseen = first.columns({leading, first.cols});
+    for_each_entry(unseen, [=](Index i, Index j) { unseen(i, j) = 0; });
+  }
+
   Network network;
+  Index leading;
   Slot input_weight;  // of the first layer; empty without inputs
 };
 

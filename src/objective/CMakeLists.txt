@@ -1,1 +1,1 @@
-target_sources(hsde PRIVATE objective.cpp posterior_table.cpp time_rule.cpp)
+target_sources(hsde PRIVATE fisher.cpp objective.cpp posterior_table.cpp time_rule.cpp)

@@ -1,5 +1,7 @@
 #include "objective/objective.hpp"
 
+#include "objective/grading.hpp"
+
 namespace hsde {
 namespace {
 
@@ -31,8 +33,12 @@ class Nelbo final : public Objective {
     Index batches = 0;
     for_each_batch<T>(share_->mesh.segments, pass.runs, [&](const SegmentBatch<T>& batch) {
       posterior_->load(batch, points);
+      losses_ = 0;
       total += (initial_term(batch, kl_weight, q_bar) + path_term(batch, pass, q_bar)) / kl_weight;
       total += data_term(batch, q_bar);
+      for (Index lane = 0; lane < batch.count && !pass.losses.empty(); ++lane) {
+        pass.losses[index_of(*batch.segments[lane])] += losses_[lane];
+      }
       if (gradient == nullptr) return;
       total += 0 * posterior_->store_gradient(gradient->points);
       if (++batches % batches_a_flush == 0) model_.flush_gradient(gradient->shared);
@@ -51,22 +57,15 @@ class Nelbo final : public Objective {
            model.likelihood->penalty(model.parameters, shared_gradient);
   }
 
-  void grade_times(std::span<const double> points) override {
+  void grade_times(std::span<const double> points, std::span<const Range> runs) override {
     model_.refresh();
     Eigenframe<T> frame(q_.blocks);
     gradings_.resize(share_->mesh.segments.size());
-    for_each_batch<T>(*share_, [&](const SegmentBatch<T>& batch) {
+    for_each_batch<T>(share_->mesh.segments, runs, [&](const SegmentBatch<T>& batch) {
       posterior_->load(batch, points);
       const Pack<T> length = batch.gather([](const Segment& s) { return s.length; });
-      // The share of the segment in which diffusion alone doubles the least variance.
-      const auto doubling = [&](T position) {
-        posterior_->marginal(position, false, q_);
-        frame.enter(q_, model_.diffusion.whitened());
-        Pack<T> least = frame.variances()(0);
-        for (Index i = 1; i < q_.mean.rows; ++i) least = min(least, frame.variances()(i));
-        return max(min(least / length, 1), T{1e-6});
-      };
-      const Grading<Pack<T>> grading{doubling(0), doubling(1)};
+      const auto grading =
+          grading_toward_spikes(*posterior_, length, model_.diffusion.whitened(), q_, frame);
       for (Index lane = 0; lane < batch.count; ++lane) {
         gradings_[index_of(*batch.segments[lane])] = {grading.before[lane], grading.after[lane]};
       }
@@ -78,12 +77,17 @@ class Nelbo final : public Objective {
     return &segment - share_->mesh.segments.data();
   }
 
+  double tally(Pack<T> term) {
+    losses_ += term;
+    return sum(term);
+  }
+
   double initial_term(const SegmentBatch<T>& batch, T kl_weight, Marginal<T>* q_bar) {
     const Pack<T> opens =
         batch.active() * batch.gather([](const Segment& s) { return s.opens_trial; });
     if (sum(opens) == 0) return 0;
     posterior_->marginal(0, false, q_);
-    const double kl = sum(model_.initial.divergence(q_, kl_weight * opens, q_bar));
+    const double kl = tally(model_.initial.divergence(q_, kl_weight * opens, q_bar));
     if (q_bar != nullptr) posterior_->pull_back(*q_bar);
     return kl;
   }
@@ -92,7 +96,7 @@ class Nelbo final : public Objective {
     double total = 0;
     for (Index n = 0, rows = batch.most_rows(); n < rows; ++n) {
       posterior_->marginal(batch.load_row(*share_, n, row_), false, q_);
-      total += sum(model_.likelihood->expected_loss(q_, row_, q_bar));
+      total += tally(model_.likelihood->expected_loss(q_, row_, q_bar));
       if (q_bar != nullptr) posterior_->pull_back(*q_bar);
     }
     return total;
@@ -129,7 +133,7 @@ class Nelbo final : public Objective {
       posterior_->marginal(node.position, true, q_);
       batch.load_inputs(*share_->schedule, model_.model->units, node.position, inputs_);
       path_cost_->prepare({&q_, &draws, start + length * node.position, inputs_});
-      total += sum(path_cost_->cost(weight * node.weight, q_bar));
+      total += tally(path_cost_->cost(weight * node.weight, q_bar));
       if (q_bar != nullptr) posterior_->pull_back(*q_bar);
     }
     return total;
@@ -142,6 +146,7 @@ class Nelbo final : public Objective {
   std::unique_ptr<PathCost<T>> path_cost_;
   Marginal<T> q_, q_bar_;
   Observed<T> row_;
+  Pack<T> losses_ = 0;  // of the batch, so far
   Batch<T> inputs_;
   std::vector<Grading<T>> gradings_;  // of each segment; empty while times are even
 };

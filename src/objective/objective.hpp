@@ -21,6 +21,8 @@ struct Pass {
   double kl_weight = 1;  // positive; scales the divergence's gradient, not its value
   /// Unless `grade_times` was called, times are graded for spikes this long; if 0, they are even.
   double doubling_time = 0;
+  /// Unless empty, it gains each segment's part of the loss, with the divergence weighted.
+  std::span<double> losses{};
 };
 
 /// Buffers that an evaluation adds to: laid out as the Parameters, and as the control points.
@@ -41,8 +43,8 @@ class Objective {
   /// The priors' part of the loss, at the parameters of the last `evaluate`. Adds its gradient.
   virtual double penalty(std::span<double> shared_gradient) = 0;
 
-  /// From now on, grades the times in each segment toward the spikes that this posterior has.
-  virtual void grade_times(std::span<const double> points) = 0;
+  /// From now on, grades the times in the segments of `runs` toward this posterior's spikes.
+  virtual void grade_times(std::span<const double> points, std::span<const Range> runs) = 0;
 };
 
 /// The arguments must outlive the result.

@@ -1,2 +1,3 @@
 target_sources(hsde PRIVATE
-  communicator.cpp distributed_vector.cpp petsc.cpp row_exchange.cpp runtime.cpp timers.cpp)
+  chain_system.cpp communicator.cpp distributed_vector.cpp petsc.cpp row_exchange.cpp
+  runtime.cpp timers.cpp)

@@ -1,5 +1,6 @@
 #include "core/factor.hpp"
 #include "core/fail.hpp"
+#include "posterior/bernstein.hpp"
 #include "posterior/first_guess.hpp"
 #include "posterior/posterior.hpp"
 
@@ -89,7 +90,7 @@ class ElementKernel final : public PosteriorKernel<T> {
 
   void marginal(Pack<T> position, bool with_rates, Marginal<T>& q) override {
     columns_ = with_rates ? 2 : 1;
-    set_bernstein_weights(position);
+    set_bernstein_weights<T>(weights_, position, inverse_length_);
     multiply(packed_.columns(0, columns_), curves_.transposed(), weights_.columns(0, columns_));
     unpack(0, q.mean, q.covariance);
     if (with_rates) unpack(1, q.mean_rate, q.covariance_rate);
@@ -165,21 +166,6 @@ class ElementKernel final : public PosteriorKernel<T> {
   void unpack(Index column, Lanes<T> mean, Lanes<T> covariance) const {
     assign(mean, packed_.column(column).middle_rows(0, dim_));
     unpack_symmetric(covariance, triangle(packed_.transposed(), column), 1);
-  }
-
-  /// De Casteljau's recursion; the rates come from its last but one stage.
-  void set_bernstein_weights(Pack<T> position) {
-    const Pack<T> slope = static_cast<T>(count_ - 1) * inverse_length_;
-    weights_(0, 0) = 1;
-    for (Index stage = 1; stage < count_; ++stage) {
-      Pack<T> left = 0;
-      for (Index j = 0; j <= stage; ++j) {
-        const Pack<T> here = j < stage ? weights_(j, 0) : 0;
-        weights_(j, 0) = position * left + (1 - position) * here;
-        weights_(j, 1) = slope * (left - here);
-        left = here;
-      }
-    }
   }
 
   const ElementPosterior* family_;

@@ -31,9 +31,10 @@ GruKernel<T>::GruKernel(const Gru& gru, WorkingParameters<T>& parameters, Index 
     : gru_(&gru),
       parameters_(&parameters),
       states_(1 + max_steps, gru.units()),
-      slopes_(max_steps, 3 * gru.units()),
       gates_(max_steps, 3 * gru.units()),
-      carried_(max_steps, 3 * gru.units()) {
+      recalled_(max_steps, gru.units()),
+      carried_(3 * gru.units()),
+      slopes_(2 * gru.units()) {
   parameters.expect_products(gru.recurrent);
 }
 
@@ -50,18 +51,22 @@ ConstLanes<T> GruKernel<T>::forward(ConstLanes<T> inputs, ConstLanes<T> present)
 
   for (Index step = 0; step < inputs.rows; ++step) {
     const Lanes<T> gates = at_step(gates_, step);
-    const Lanes<T> carried = at_step(carried_, step);
-    const Lanes<T> slopes = at_step(slopes_, step);
-    multiply(carried, parameters[gru_->recurrent], at_step(states_, step));
-    for (Index i = 0; i < 2 * units; ++i) gates(i) += carried(i) + bias(i);
-    activate<T>(Activation::sigmoid, gates.middle_rows(0, 2 * units),
-                slopes.middle_rows(0, 2 * units), gates.middle_rows(0, 2 * units));
-    for (Index r = 0, n = 2 * units; r < units; ++r, ++n) {
-      carried(n) += recurrent_bias(r);
-      gates(n) += bias(n) + gates(r) * carried(n);
+    const Lanes<T> carried = carried_;
+    const Lanes<T> recalled = at_step(recalled_, step);
+    const Lanes<T> switches = gates.middle_rows(0, 2 * units);
+    const Lanes<T> news = gates.middle_rows(2 * units, units);
+    if (step == 0) {
+      fill(carried, 0);
+    } else {
+      multiply(carried, parameters[gru_->recurrent], at_step(states_, step));
     }
-    activate<T>(Activation::tanh, gates.middle_rows(2 * units, units),
-                slopes.middle_rows(2 * units, units), gates.middle_rows(2 * units, units));
+    for (Index i = 0; i < 2 * units; ++i) gates(i) += carried(i) + bias(i);
+    activate<T>(Activation::sigmoid, switches, slopes_, switches);
+    for (Index r = 0, n = 2 * units; r < units; ++r, ++n) {
+      recalled(r) = carried(n) + recurrent_bias(r);
+      gates(n) += bias(n) + gates(r) * recalled(r);
+    }
+    activate<T>(Activation::tanh, news, slopes_.middle_rows(0, units), news);
     for (Index i = 0; i < units; ++i) {
       const Pack<T> renewal = present(step) * (1 - gates(units + i));
       states_(step + 1, i) = states_(step, i) + renewal * (gates(2 * units + i) - states_(step, i));
@@ -75,32 +80,33 @@ void GruKernel<T>::backward(Lanes<T> states_bar) {
   const Index units = gru_->units();
   const Index steps = inputs_.rows;
   WorkingParameters<T>& parameters = *parameters_;
+  const Lanes<T> carried_bar = carried_;
+  const Lanes<T> bias_bar = parameters.bar(gru_->bias);
+  const Lanes<T> recurrent_bias_bar = parameters.bar(gru_->recurrent_bias);
   for (Index step = steps - 1; step >= 0; --step) {
     const Lanes<T> gates = at_step(gates_, step);
-    const Lanes<T> carried = at_step(carried_, step);
-    const Lanes<T> slopes = at_step(slopes_, step);
     for (Index r = 0, z = units, n = 2 * units; r < units; ++r, ++z, ++n) {
       const Pack<T> bar = states_bar(step, r);
       const Pack<T> renewal = present_(step) * (1 - gates(z));
       if (step > 0) states_bar(step - 1, r) += bar * (1 - renewal);
-      const Pack<T> n_bar = bar * renewal * slopes(n);
-      const Pack<T> z_bar = bar * present_(step) * (states_(step, r) - gates(n)) * slopes(z);
-      const Pack<T> r_bar = n_bar * carried(n) * slopes(r);
-      carried(n) = n_bar * gates(r);
+      const Pack<T> n_bar = bar * renewal * (1 - gates(n) * gates(n));
+      const Pack<T> z_bar = bar * renewal * gates(z) * (states_(step, r) - gates(n));
+      const Pack<T> recalled_bar = n_bar * gates(r);
+      const Pack<T> r_bar = recalled_bar * (1 - gates(r)) * recalled_(step, r);
+      gates(r) = carried_bar(r) = r_bar;
+      gates(z) = carried_bar(z) = z_bar;
       gates(n) = n_bar;
-      gates(z) = carried(z) = z_bar;
-      gates(r) = carried(r) = r_bar;
+      carried_bar(n) = recalled_bar;
     }
-    if (step == 0) break;
-    multiply(at_step(states_bar, step - 1), parameters[gru_->recurrent].transposed(), carried,
+    add(bias_bar, gates);
+    add(recurrent_bias_bar, carried_bar.middle_rows(2 * units, units));
+    if (step == 0) break;  // the first state is zero
+    multiply(at_step(states_bar, step - 1), parameters[gru_->recurrent].transposed(), carried_bar,
              Store::add);
+    parameters.add_product(gru_->recurrent, carried_bar, at_step(states_, step));
   }
-  const Lanes<T> gates_bar = gates_.middle_rows(0, steps).transposed();
-  const Lanes<T> carried_bar = carried_.middle_rows(0, steps).transposed();
-  multiply(parameters.bar(gru_->input), gates_bar, inputs_, Store::add);
-  parameters.add_product(gru_->recurrent, carried_bar, states_.middle_rows(0, steps).transposed());
-  add_columns(parameters.bar(gru_->bias), gates_bar);
-  add_columns(parameters.bar(gru_->recurrent_bias), carried_bar.middle_rows(2 * units, units));
+  multiply(parameters.bar(gru_->input), gates_.middle_rows(0, steps).transposed(), inputs_,
+           Store::add);
 }
 
 template class GruKernel<double>;

@@ -37,8 +37,10 @@ class GruKernel {
   WorkingParameters<T>* parameters_;
   ConstLanes<T> inputs_, present_;
   Batch<T> states_;  // [1 + steps, H], from zero
-  // [steps, 3 H]. In `backward`, the last two become the gradients of W x + b and of U h.
-  Batch<T> slopes_, gates_, carried_;
+  // Only these are kept for `backward`, so that a short trial stays in the second-level cache.
+  Batch<T> gates_;             // [steps, 3 H]; afterwards, the gradient of W x + b
+  Batch<T> recalled_;          // [steps, H]: U h + c, of the gate n
+  Batch<T> carried_, slopes_;  // of one step: U h or its gradient; what `activate` leaves
 };
 
 }  // namespace hsde

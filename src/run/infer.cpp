@@ -23,7 +23,7 @@ bool holds_inference(const Communicator& comm, const std::filesystem::path& out)
   return false;
 }
 
-/// Returns false if L-BFGS ran out of steps.
+/// Returns false if the deterministic optimiser ran out of steps.
 bool train_unwatched(Problem& problem) {
   TrainingState state(problem);
   const Supervisor unwatched{[] { return Requests{}; }, [] {}, [](double) {},

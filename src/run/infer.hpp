@@ -30,7 +30,7 @@ namespace hsde {
 
 struct Inference {
   Estimate nelbo;
-  bool converged = true;  // false if L-BFGS ran out of steps
+  bool converged = true;  // false if the steps ran out
 };
 
 /// Finds the posterior of the fitted rows of `data`, and keeps only its nELBO.

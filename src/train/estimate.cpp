@@ -36,8 +36,10 @@ Estimate estimate_nelbo(const Problem& problem, const PathSettings& settings, Ef
                                Precision::double_precision);
   });
   const Entries points = problem.points->entries();
-  if (problem.options.posterior.kind != "amortized") objective->grade_times(points);
   const Range all{0, std::ssize(problem.share.mesh.segments)};
+  if (problem.options.posterior.kind != "amortized") {
+    objective->grade_times(points, std::span(&all, 1));
+  }
   const TimeRule times = TimeRule::stratified(effort.times);
   Numbers replicates;
   for (Index n = 0; n < effort.replicates; ++n) {

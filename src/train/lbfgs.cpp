@@ -112,7 +112,7 @@ class Lbfgs {
     std::copy_n(parameters_->values().begin() + shards_.mine().begin, shared_, origin_.begin());
     factors_.from_points(points_of(origin_), problem_->points->entries().first(size_ - shared_));
     z_.clear();
-    if (problem_->options.posterior.kind != "amortized") loss_.grade_times();
+    if (problem_->options.posterior.kind != "amortized") loss_.grade_times(std::span(&all_, 1));
     Numbers gradient(size_);
     const double loss = evaluate(z_.entries(), gradient);
     if (state_->step == 0) training_->set_first_loss(loss);

@@ -43,9 +43,15 @@ double Loss::evaluate(const Pass& pass, double batch, Requests& requests) {
   return message_[0];
 }
 
-void Loss::grade_times() {
+void Loss::measure(const Pass& pass) {
+  timers_->time(Phase::ghosts, [&] { problem_->points->update_ghosts(); });
+  timers_->time(Phase::compute,
+                [&] { objective_->evaluate(pass, problem_->points->entries(), nullptr); });
+}
+
+void Loss::grade_times(std::span<const Range> runs) {
   problem_->points->update_ghosts();
-  objective_->grade_times(problem_->points->entries());
+  objective_->grade_times(problem_->points->entries(), runs);
 }
 
 }  // namespace hsde

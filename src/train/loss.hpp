@@ -27,6 +27,9 @@ class Loss {
   /// `requests` become everyone's. Collective.
   double evaluate(const Pass& pass, double batch, Requests& requests);
 
+  /// Only fills `pass.losses`, with no gradient. Collective.
+  void measure(const Pass& pass);
+
   /// Of the last evaluation; zero for what is fixed, and the same on every rank.
   [[nodiscard]] std::span<double> shared_gradient() {
     return std::span(message_).subspan(header_size);
@@ -35,7 +38,7 @@ class Loss {
   [[nodiscard]] DistributedVector& points_gradient() { return points_gradient_; }
 
   /// See Objective::grade_times. Collective.
-  void grade_times();
+  void grade_times(std::span<const Range> runs);
 
  private:
   static constexpr Index header_size = 3;  // the loss, and the two requests

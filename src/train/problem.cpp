@@ -1,5 +1,7 @@
 #include "train/problem.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -11,6 +13,7 @@
 #include "train/data_moments.hpp"
 #include "train/data_review.hpp"
 #include "train/defaults.hpp"
+#include "train/leading_states.hpp"
 #include "train/operators.hpp"
 #include "train/sizing.hpp"
 
@@ -75,9 +78,18 @@ std::unique_ptr<Problem> Problem::from_data(const Dataset& data, const Options& 
   std::optional<ChannelMeans> rows(std::in_place, data, schedule);
   const DataMoments moments = measure_moments(*rows, schedule, data, given.posterior);
   schedule.typical_gap = moments.typical_gap;
-  const Options options = with_defaults(given, schedule, channels);
+  Options options = with_defaults(given, schedule, channels);
   check_values(data, options.model);
   std::vector<std::string> warnings = review_data(*rows, data, moments, options.model);
+  if (std::optional<int>& leading = options.model.drift.leading_states; !leading) {
+    leading = find_leading_states(*rows, std::ssize(schedule.time), moments, options.model);
+    if (leading) {
+      warnings.push_back(fmt::format(
+          "The later channels are functions of the first {}, so the drift makes them follow those. "
+          "To free them, set model.drift.leading_states = {}.",
+          *leading, channels));
+    }
+  }
   rows.reset();
 
   StartingPoint start = starting_point(options.model, moments, options.train.seed);

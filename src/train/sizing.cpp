@@ -60,7 +60,7 @@ double kernel_bytes(const Problem& problem) {
   packs += (jet_columns + 16) * (3 * sum_of(options.model.drift.hidden) + 2 * dim);
   if (options.posterior.kind == "amortized") {
     packs += static_cast<double>(longest_trial(problem.schedule)) *
-             (11.0 * options.posterior.encoder_size + 2 * channels);
+             (6.0 * options.posterior.encoder_size + 2 * channels);
   }
   return packs * pack_bytes;
 }

@@ -4,6 +4,7 @@
 
 #include "train/adam.hpp"
 #include "train/lbfgs.hpp"
+#include "train/natural_gradient.hpp"
 
 namespace hsde {
 
@@ -17,7 +18,9 @@ TrainingState::TrainingState(const Problem& problem) {
 
 bool Training::run() {
   clock = MPI_Wtime();
-  const bool finished = state.adam ? train_by_adam(*this) : train_by_lbfgs(*this);
+  const bool finished = state.adam                        ? train_by_adam(*this)
+                        : suits_natural_gradient(problem) ? train_by_natural_gradient(*this)
+                                                          : train_by_lbfgs(*this);
   problem.points->update_ghosts();
   return finished;
 }

@@ -15,6 +15,7 @@ import timeit
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import h5py
 import numpy as np
@@ -48,14 +49,21 @@ LEAST_RATIOS = {
 }
 
 
-def run(*words: object, ranks: int = 2, settings: Mapping[str, object] = {}) -> float:
-    """Runs a command into the folder `run`, and returns the seconds from start to exit."""
+class Cost(NamedTuple):
+    seconds: float  # from start to exit
+    mebibytes: float  # the peak resident memory of the fullest rank
+
+
+def run(*words: object, ranks: int = 2, settings: Mapping[str, object] = {}) -> Cost:
+    """Runs a command into the folder `run`."""
     line = ["mpirun", "-n", str(ranks), str(PROGRAM), *map(str, words), "--out", "run", "--force"]
+    line += [f"--set={k}={v}" for k, v in settings.items()]
     start = time.monotonic()
-    subprocess.run(
-        line + [f"--set={k}={v}" for k, v in settings.items()], check=True, capture_output=True
-    )
-    return time.monotonic() - start
+    with Path("log").open("w") as log, subprocess.Popen(line, stdout=log, stderr=log) as job:
+        _, status, usage = os.wait4(job.pid, 0)
+    if status != 0:
+        sys.exit(Path("log").read_text())
+    return Cost(time.monotonic() - start, usage.ru_maxrss / 1024)
 
 
 def median_step() -> float:
@@ -78,8 +86,8 @@ def product_rate(precision: str) -> float:
     return float(2 * 600**3 / min(timeit.repeat(lambda: a @ a, number=1, repeat=20)) / 1e9)
 
 
-def microseconds(shape: Shape, precision: str, ranks: int, steps: int = 40) -> float:
-    """The median wall time of a step, for each sample. The values do not matter to it."""
+def fit_noise(shape: Shape, precision: str, ranks: int, steps: int) -> Cost:
+    """The values do not matter to the cost."""
     rows = shape.trials * (shape.elements + 1)
     with h5py.File("data.h5", "w") as file:
         file["trial"], file["time"] = np.divmod(np.arange(rows), shape.elements + 1)
@@ -96,7 +104,12 @@ def microseconds(shape: Shape, precision: str, ranks: int, steps: int = 40) -> f
         "train.learning_rate": 0.01,
         "train.precision": precision,
     }
-    run("fit", "data.h5", ranks=ranks, settings=settings)
+    return run("fit", "data.h5", ranks=ranks, settings=settings)
+
+
+def microseconds(shape: Shape, precision: str, ranks: int) -> float:
+    """The median wall time of a step, for each sample."""
+    fit_noise(shape, precision, ranks, 40)
     return 1e6 * median_step() / (shape.trials * shape.elements)
 
 
@@ -115,11 +128,13 @@ def against_baseline(python: str, repeats: int) -> bool:
 
 
 def against_dimension() -> bool:
-    shapes = [Shape(dim, 1, 1999, 2, "{hidden=[192]}", "diagonal") for dim in (128, 256)]
-    small, large = (microseconds(shape, "double", 2, steps=8) for shape in shapes)
-    print("| K = 128 | K = 256 | Ratio |\n|---|---|---|")
-    print(f"| {small:.0f} | {large:.0f} | {large / small:.2f} |")
-    return large / small <= 5
+    print("| K | A step, s | Peak MiB a rank |\n|---|---|---|")
+    steps = []
+    for dim in (128, 256):
+        cost = fit_noise(Shape(dim, 1, 1999, 2, "{hidden=[192]}", "diagonal"), "double", 2, 8)
+        steps.append(median_step())
+        print(f"| {dim} | {steps[-1]:.2f} | {cost.mebibytes:.0f} |", flush=True)
+    return steps[1] / steps[0] <= 5 and 2 * cost.mebibytes <= 4096
 
 
 def to_targets(python: str) -> bool:
@@ -142,20 +157,38 @@ def to_targets(python: str) -> bool:
             settings={f"train.{k}": v for k, v in settings.items()},
         )
         row(f"a full amortised step, {precision}", 1e3 * median_step(), limit, "ms")
-    row("`lorenz_fast.toml`", run("fit", INPUTS / "lorenz_fast.toml"), 25, "s", 50)
-    row("`lorenz.toml`", run("fit", INPUTS / "lorenz.toml"), 120, "s", 44.5)
+    row("`lorenz_fast.toml`", run("fit", INPUTS / "lorenz_fast.toml").seconds, 25, "s", 50)
+    row("`lorenz.toml`", run("fit", INPUTS / "lorenz.toml").seconds, 120, "s", 44.5)
 
     infer = ("infer", Path("run").rename("model"), "--data", INPUTS / "data/lorenz/test.csv")
     run(*infer, settings={"train.optimizer": "adam", "train.steps": 20000})
     longer = nelbo_a_trial()
-    row("`infer`, against 20,000 steps of Adam", run(*infer), 5, "s", longer + 0.2)
+    row("`infer`, against 20,000 steps of Adam", run(*infer).seconds, 5, "s", longer + 0.2)
     return all(met)
+
+
+def shortcuts() -> bool:
+    """Learns the model cheaply, and then finds the posterior of all trials under it."""
+    print("| Model from | Fit, s | `infer`, s | nELBO a trial |\n|---|---|---|---|")
+    ways: dict[str, dict[str, object]] = {
+        "all trials": {},
+        "a quarter of the trials": {"data.holdout_trials": 0.75},
+        "an eighth of the trials": {"data.holdout_trials": 0.875},
+        "elements of degree 2": {"posterior.degree": 2},
+        "elements of degree 3": {"posterior.degree": 3},
+    }
+    for n, (name, settings) in enumerate(ways.items()):
+        fit = run("fit", INPUTS / "lorenz_fast.toml", settings=settings)
+        infer = ("infer", Path("run").rename(f"way{n}"), "--data", INPUTS / "data/lorenz/train.csv")
+        seconds = run(*infer, settings={"posterior.degree": 4}).seconds
+        print(f"| {name} | {fit.seconds:.1f} | {seconds:.1f} | {nelbo_a_trial():.2f} |", flush=True)
+    return True
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="one that has JAX and Optax: see baseline.py")
-    parser.add_argument("parts", nargs="*", help="of step, dimension, targets (default: all)")
+    parser.add_argument("parts", nargs="*", help="of step, dimension, targets, shortcuts")
     parser.add_argument("--repeats", type=int, default=3, help="of each timing of a step")
     arguments = parser.parse_args()
     python = os.path.abspath(arguments.python)
@@ -163,6 +196,7 @@ def main() -> int:
         "step": lambda: against_baseline(python, arguments.repeats),
         "dimension": against_dimension,
         "targets": lambda: to_targets(python),
+        "shortcuts": shortcuts,
     }
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

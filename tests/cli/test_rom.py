@@ -5,6 +5,7 @@ import re
 import h5py
 import numpy as np
 import pytest
+from cycles import period_and_amplitude
 from exact import write_trials
 from harness import error_of, hsde, losses, summary
 
@@ -36,6 +37,45 @@ def test_dense_data_without_noise_give_the_drift_and_a_notice():
     assert "at its floor" in hsde("fit", "smooth.dat", ranks=2, settings=settings).stderr
     with h5py.File("smooth.run/results.h5") as file:
         assert file["model/drift/matrix"][:] == pytest.approx(np.array([[0, -1], [1, 0]]), abs=1e-3)
+
+
+def write_onset(path, extra=()):
+    """Stuart and Landau's oscillator from near rest, with its second harmonic and its shift."""
+    time = np.arange(3000) * 0.1
+    pair = 2 * np.exp(1j * time) / np.sqrt(1 + 1e4 * np.exp(-0.2 * time))
+    modes = [pair.real, pair.imag, (pair**2).real, (pair**2).imag, abs(pair) ** 2]
+    np.savetxt(path, np.column_stack([time, *modes, *(f(time) for f in extra)]))
+
+
+def test_harmonics_follow_the_leading_pair_onto_its_cycle():
+    write_onset("onset.dat")
+    fit = hsde("fit", "onset.dat", ranks=2, settings={"train.steps": 2000})
+    assert "functions of the first 2" in fit.stderr
+    start = ("--initial", "0.02,0,0,0,0")
+    hsde("sample", "onset.run", "--paths", 4, "--duration", 400, "--step", 0.1, *start)
+    with h5py.File("onset.run/sample/samples.h5") as file:
+        paths = file["signal"][:, -1000:]
+    for path in paths:
+        assert period_and_amplitude(path[:, :2], 0.1) == pytest.approx((2 * np.pi, 2), rel=0.05)
+        assert period_and_amplitude(path[:, 2:4], 0.1) == pytest.approx((np.pi, 4), rel=0.05)
+    with h5py.File("onset.run/results.h5") as file:
+        assert not file["model/drift/layer1/weight"][:, 2:].any()
+        assert not file["model/drift/matrix"][:2, 2:].any()
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_no_channel_follows_unless_the_data_show_it_and_the_deck_allows_it(ranks):
+    def plan(data, **settings):
+        return hsde("check", data, ranks=ranks, settings=settings).stdout
+
+    write_onset("onset.dat")
+    assert "leading_states = 2" in plan("onset.dat")
+    assert "leading_states = 5" in plan("onset.dat", **{"model.drift.leading_states": 5})
+    assert "leading_states" not in plan("onset.dat", **{"model.drift.kind": "polynomial"})
+    assert "leading_states" not in plan("onset.dat", **{"model.latent_dim": 3})
+    assert "leading_states" not in plan("onset.dat", **{"data.windows": "[[0, 60]]"})
+    write_onset("two_tones.dat", [lambda time: np.sin(np.sqrt(2) * time)])
+    assert "leading_states" not in plan("two_tones.dat")
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

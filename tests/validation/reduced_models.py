@@ -1,11 +1,10 @@
-"""Models of many modes, and whether every shipped model stays bounded."""
+"""Models of many modes."""
 
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
-from bench import METHODS, Bench, Settings, nelbo_a_trial, print_table
+from bench import METHODS, Bench, nelbo_a_trial, print_table
 from cycles import period_and_amplitude
 from harness import INPUTS, public_data, summary
 
@@ -88,40 +87,22 @@ def lorenz96(bench: Bench) -> None:
 def von_karman(bench: Bench) -> None:
     data = public_data("vonKarman_a.dat")
     measured = np.array(period_and_amplitude(np.loadtxt(data)[-1000:, 1:3], 0.1))
-    models: dict[str, tuple[Path | str, Settings]] = {
-        "`von_karman.toml`: three modes": ("von_karman", {}),
-        "the same, with all nine": ("von_karman", {"data.channels": list(range(2, 11))}),
-        "no deck, the leading pair": (data, {"data.channels": [2, 3]}),
+    quadratic = {
+        "data.channels": [2, 3, 10],
+        "model.drift": '{kind="polynomial", energy_preserving=true}',
+        "train": '{optimizer="lbfgs", samples=5, steps=1500}',
+    }
+    runs = {
+        "no deck": bench.fit(data, "von karman bare"),
+        "`von_karman.toml`": bench.fit("von_karman", "von_karman"),
+        "energy-preserving, three modes": bench.fit(data, "von karman quadratic", quadratic),
     }
     rows = {"the data": measured}
-    for n, (name, (source, settings)) in enumerate(models.items()):
-        run = bench.fit(source, f"von karman {n}", {"data.path": data, **settings})
+    for name, run in runs.items():
         first = "0.01" + ",0" * (len(summary(run)["channels"]) - 1)
         paths = bench.sample(run, 64, 600, 0.1, "--initial", first)
         rows[name] = np.mean([period_and_amplitude(path[-1000:, :2], 0.1) for path in paths], 0)
-        bench.expect(n == 1 or np.abs(rows[name] / measured - 1).max() < 0.05, name)
+        bench.expect(np.abs(rows[name] / measured - 1).max() < 0.05, name)
     print_table(
         ["", "Period", "Amplitude"], [[k, f"{p:.3f}", f"{a:.3f}"] for k, (p, a) in rows.items()]
     )
-
-
-def bounds(bench: Bench) -> None:
-    """Of each deck with a learned drift that is not the paper's plain network."""
-    rows = []
-    for deck, name, public in (
-        ("predator_prey", "predator prey", None),
-        ("lorenz", "lorenz", None),
-        ("wake", "wake corrected", None),
-        ("rotifers", "rotifers corrected 0", "C1.csv"),
-        ("von_karman", "von karman 0", "vonKarman_a.dat"),
-    ):
-        run = bench.fit(deck, name, {"data.path": public_data(public)} if public else {})
-        with h5py.File(run / "results.h5") as file:
-            values, span = np.asarray(file["data/values"]), np.ptp(file["data/time"])
-            logarithms = b'transform = "log"' in file["deck"][()]
-        paths = bench.sample(run, 256, 20 * span, span / 50)
-        paths = np.log(paths) if logarithms else paths
-        farthest = (np.abs(paths - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0)).max()
-        bench.expect(farthest <= 10, f"the bounds of {deck}")
-        rows.append([f"`{deck}.toml`", f"{farthest:.1f}"])
-    print_table(["Deck", "Farthest, in spreads"], rows)

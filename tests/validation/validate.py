@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 from bench import Bench
+from bounds import bounds
 from harness import ROOT
 from lorenz import degrees, lorenz, methods
-from reduced_models import bounds, lorenz96, precision, von_karman, wake, wake_paper
+from reduced_models import lorenz96, precision, von_karman, wake, wake_paper
 from small_models import nile, rotifers, spiral
 from user_models import counts, equations, groundwater
 
@@ -19,8 +20,8 @@ EXPERIMENTS = {
     for group in (
         (spiral, nile, rotifers),
         (lorenz, methods, degrees),
-        (wake, wake_paper, lorenz96, von_karman, bounds, precision),
-        (counts, groundwater, equations),
+        (wake, wake_paper, lorenz96, von_karman, precision),
+        (counts, groundwater, equations, bounds),
     )
     for experiment in group
 }

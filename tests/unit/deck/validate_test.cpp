@@ -47,6 +47,7 @@ TEST(Validate, TakesTheEdgeOfEachRangeAndRefusesBeyondIt) {
       {"posterior.max_length", {"0.1"}, {"0"}},
       {"posterior.min_length", {"0"}, {"-1"}},
       {"posterior.covariance", {"full"}, {"block"}},
+      {"model.drift.leading_states", {"1", "512"}, {"0", "513"}},
       {"posterior.encoder_size", {"1", "1024"}, {"0", "1025"}},
       {"posterior.hidden", {"[]", "4096"}, {"0", "4097"}},
       {"posterior.sharpness", {"0.1"}, {"0"}},
@@ -102,6 +103,7 @@ TEST(Validate, SuggestsWhatToFix) {
 }
 
 TEST(Validate, RefusesKeysAtOdds) {
+  EXPECT_TRUE(invalid({"model.drift={leading_states=1, matrix=[[1]]}"}, {"Remove one"}));
   EXPECT_TRUE(invalid({"data.time=t", "data.time_step=1"}, {"both"}));
   EXPECT_TRUE(invalid({"posterior={min_length=2, max_length=1}"}, {"min_length is 2"}));
   EXPECT_NO_THROW(validate_with({"posterior={min_length=1, max_length=1}"}));
@@ -117,6 +119,7 @@ TEST(Validate, RefusesDriftKeysThatTheKindIgnores) {
   };
   only_for("linear", "mlp", "matrix", "[[1]]");
   only_for("linear", "mlp", "offset", "1");
+  only_for("neural", "polynomial", "leading_states", "2");
   only_for("mlp", "linear", "hidden", "8");
   only_for("mlp", "linear", "activation", "tanh");
   only_for("mlp", "linear", "weight_precision", "0");

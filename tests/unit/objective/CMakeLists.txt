@@ -1,2 +1,2 @@
-hsde_unit_test(objective gradient_test.cpp objective_test.cpp)
+hsde_unit_test(objective fisher_test.cpp gradient_test.cpp objective_test.cpp)
 target_link_libraries(test_objective PRIVATE hsde_test_support)

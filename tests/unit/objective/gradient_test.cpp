@@ -16,8 +16,8 @@ void expect_gradient(Problem& problem, const TimeRule& times, bool graded) {
       make_objective(problem.model, *problem.posterior, part.share,
                      PathSettings::for_training(problem.options.correction, problem.model, false),
                      Precision::double_precision);
-  if (graded) objective->grade_times(part.points);
   const Range all{0, std::ssize(part.share.mesh.segments)};
+  if (graded) objective->grade_times(part.points, std::span(&all, 1));
   const Pass pass{std::span(&all, 1), &times, 3, 7};
 
   Evaluation at = evaluate(*objective, problem, part, pass);
@@ -55,6 +55,13 @@ TEST_P(ObjectiveGradient, MatchesDifferencesForFewerAndMoreStatesThanChannels) {
     Problem problem(problem_options(GetParam(), "mlp", dim), ragged_trials(), channels);
     expect_gradient(problem, TimeRule::gauss(2), dim % 2 == 1);
   }
+}
+
+TEST_P(ObjectiveGradient, MatchesDifferencesWhenSomeStatesFollow) {
+  Options options = problem_options(GetParam(), "neural", 3);
+  options.model.drift.leading_states = 2;
+  Problem problem(options);
+  expect_gradient(problem, TimeRule::stratified(2), false);
 }
 
 TEST_P(ObjectiveGradient, MatchesDifferencesForOneRow) {

@@ -19,7 +19,8 @@ std::unique_ptr<Objective> objective_of(const Problem& problem, const Part& part
   auto objective = make_objective(
       problem.model, *problem.posterior, part.share,
       PathSettings::for_training(problem.options.correction, problem.model, false), precision);
-  objective->grade_times(part.points);
+  const Range all{0, std::ssize(part.share.mesh.segments)};
+  objective->grade_times(part.points, std::span(&all, 1));
   return objective;
 }
 
@@ -227,7 +228,8 @@ TEST_F(BrownianPosterior, RandomTimesAreUnbiasedAndGradingLowersTheirVariance) {
     return error;
   };
   const double even = standard_error();
-  objective->grade_times(part.points);
+  const Range whole{0, std::ssize(part.share.mesh.segments)};
+  objective->grade_times(part.points, std::span(&whole, 1));
   EXPECT_LT(standard_error(), even / 2);
 }
 

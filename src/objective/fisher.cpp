@@ -1,0 +1,200 @@
+#include "objective/fisher.hpp"
+
+#include "core/factor.hpp"
+#include "objective/grading.hpp"
+#include "posterior/bernstein.hpp"
+
+namespace hsde {
+namespace {
+
+/// The drift's Jacobian at the mean.
+PathSettings at_the_mean() {
+  PathSettings settings;
+  settings.coefficients = StateRule::mean();
+  return settings;
+}
+
+}  // namespace
+
+Fisher::Curve::Curve(Index first, Index count, Index points)
+    : entries{first, first + count},
+      system(points * count + 1, points * count + 1),
+      rows(count, 2 * count),
+      gram(2 * count, 2 * count) {}
+
+Fisher::Fisher(const Model& model, const Posterior& posterior, const Share& share, Index degree)
+    : curves{Curve(0, model.dim(), degree + 1),
+             Curve(model.dim(), triangle_size(model.dim()), degree + 1)},
+      share_(&share),
+      dim_(model.dim()),
+      degree_(degree),
+      model_(model),
+      posterior_(posterior.kernel(share, model_.parameters)),
+      point_(posterior, share),
+      q_(dim_),
+      q_bar_(dim_),
+      row_(model.channels()),
+      frame_(dim_),
+      coefficients_(model_, at_the_mean()),
+      projection_(dim_),
+      inputs_(model.inputs()),
+      bernstein_(degree + 1, 2),
+      drift_(dim_, dim_),
+      work_(dim_, dim_),
+      push_(dim_) {}
+
+/// From `column` on, the derivatives of `map` dm, with row i weighted by `weight(i)`.
+template <class Weight>
+void Fisher::set_mean_rows(Index column, ConstLanes<double> map, Weight weight) {
+  for (Index i = 0; i < dim_; ++i) {
+    assign(curves[0].rows.middle_rows(i, 1).columns(column, dim_), map.middle_rows(i, 1),
+           sqrt(weight(i)));
+  }
+}
+
+/// Likewise of the lower triangle of sym(`map` dS F^-T), in that of dS.
+template <class Weight>
+void Fisher::set_covariance_rows(Index column, ConstLanes<double> map, Weight weight) {
+  const ConstLanes<double> inverse = frame_.inverse;
+  Index row = 0;
+  frame_.blocks.for_each_lower([&](Index i, Index j) {
+    const Pack<double> root = sqrt(weight(i, j)) / 2;
+    const auto half = [&](Index a, Index b) {
+      return map(i, a) * inverse(j, b) + map(j, a) * inverse(i, b);
+    };
+    Pack<double>* out = &curves[1].rows(row++, column);
+    frame_.blocks.for_each_lower(
+        [&](Index a, Index b) { *out++ = root * (a == b ? half(a, a) : half(a, b) + half(b, a)); });
+  });
+}
+
+void Fisher::assemble(const SegmentBatch<double>& batch, const TimeRule& times,
+                      std::span<const double> points, std::span<const double> points_bar) {
+  for (Curve& curve : curves) fill(curve.system, 0);
+  const Coordinates<double>& whitened = model_.diffusion.whitened();
+  const Pack<double> start = batch.gather([](const Segment& s) { return s.start; });
+  const Pack<double> length = batch.gather([](const Segment& s) { return s.length; });
+  posterior_->load(batch, points);
+  const auto grading = grading_toward_spikes(*posterior_, length, whitened, q_, frame_);
+  const Draws<double> unused{};
+  for (Index n = 0; n < times.size(); ++n) {
+    const auto node = times.node(n, unused, &grading);
+    posterior_->marginal(node.position, true, q_);
+    batch.load_inputs(*share_->schedule, model_.model->units, node.position, inputs_);
+    frame_.enter(q_, whitened);
+    coefficients_.estimate({&q_, &unused, start + length * node.position, inputs_}, frame_);
+    projection_.solve(coefficients_.tensor(1), frame_);
+    set_bernstein_weights<double>(bernstein_, node.position, if_less(0, length, 1 / length, 0));
+    add_time(length * node.weight);
+  }
+  add_rows(batch);
+  for (Index j = 0; j <= degree_; ++j) {
+    point_.load(batch, j, points);
+    point_.load_gradient(points_bar);
+    frame_.enter(point_.moments, whitened);
+    add_point(batch, j);
+  }
+}
+
+// With A = J + P, and R = dS' - A dS - dS A^T in the eigenframe, the metric gains at the rate
+//
+//     |dm' - J dm|^2 + sum over i and j of R_ij^2 / (2 (s_i + s_j))
+void Fisher::add_time(Pack<double> weight) {
+  const ConstLanes<double> s = frame_.variances();
+  const auto of_mean = [&](Index /*i*/) { return weight; };
+  const auto of_covariance = [&](Index i, Index j) {
+    return weight / ((i == j ? 2 : 1) * (s(i) + s(j)));
+  };
+  assign(work_, coefficients_.tensor(1), -1);
+  multiply(drift_, work_, frame_.inverse);
+  set_mean_rows(0, frame_.inverse, of_mean);
+  set_mean_rows(dim_, drift_, of_mean);
+  multiply(drift_, projection_.excess, frame_.inverse, Store::subtract);
+  assign(drift_, drift_, 2);
+  set_covariance_rows(0, frame_.inverse, of_covariance);
+  set_covariance_rows(triangle_size(dim_), drift_, of_covariance);
+
+  for (Curve& curve : curves) {
+    multiply_symmetric(curve.gram, curve.rows.transposed(), curve.rows);
+    spread(curve);
+  }
+}
+
+/// Adds the curve's `gram` to the pairs of control points, by the present Bernstein weights.
+void Fisher::spread(Curve& curve) const {
+  const Index n = curve.entries.size();
+  const Lanes<double> gram = curve.gram;
+  for (Index k = 0; k <= degree_; ++k) {
+    const Pack<double> value_k = bernstein_(k, 0);
+    const Pack<double> rate_k = bernstein_(k, 1);
+    for (Index j = 0; j <= degree_; ++j) {
+      if (place_of(j, degree_) < place_of(k, degree_)) continue;
+      const Pack<double> value_j = bernstein_(j, 0);
+      const Pack<double> rate_j = bernstein_(j, 1);
+      const Lanes<double> block = curve.system.middle_rows(place_of(j, degree_) * n, n)
+                                      .columns(place_of(k, degree_) * n, n);
+      for_each_entry(block, [=](Index a, Index b) {
+        block(a, b) += rate_j * (rate_k * gram(a, b) + value_k * gram(a, n + b)) +
+                       value_j * (rate_k * gram(n + a, b) + value_k * gram(n + a, n + b));
+      });
+    }
+  }
+}
+
+// By Price's theorem, the Hessian of an expectation in m is twice its gradient in S. The initial
+// divergence has an entropy too, whose part `add_point` takes back.
+void Fisher::add_rows(const SegmentBatch<double>& batch) {
+  Curve& means = curves[0];
+  fill(means.gram, 0);
+  const auto add_at = [&](Pack<double> position, auto term) {
+    posterior_->marginal(position, false, q_);
+    term();
+    assign(means.gram.block({dim_, 2 * dim_}), q_bar_.covariance, 2);
+    set_bernstein_weights<double>(bernstein_, position, 0);
+    spread(means);
+  };
+  const Pack<double> opens = batch.gather([](const Segment& s) { return s.opens_trial; });
+  if (sum(opens) > 0) add_at(0, [&] { model_.initial.divergence(q_, opens, &q_bar_); });
+  for (Index n = 0, rows = batch.most_rows(); n < rows; ++n) {
+    add_at(batch.load_row(*share_, n, row_),
+           [&] { model_.likelihood->expected_loss(q_, row_, &q_bar_); });
+  }
+}
+
+// The information of a trial's first marginal, the gradient, and a brake on S_j. Where the gradient
+// outweighs the information, the brake lets a variance fall to a tenth, or nearly double.
+void Fisher::add_point(const SegmentBatch<double>& batch, Index j) {
+  constexpr double brake = 4.4;
+  Pack<double> owned = 0;
+  for (Index lane = 0; lane < batch.count; ++lane) owned.set(lane, point_.is_owned(lane) ? 1 : 0);
+  // A trial of one row has a first marginal and nothing else. Its other points must not be free.
+  const Pack<double> first = batch.gather(
+      [&](const Segment& segment) { return j == 0 ? segment.opens_trial : segment.length == 0; });
+  const ConstLanes<double> s = frame_.variances();
+  multiply(work_, point_.bar.covariance, frame_.basis);
+  for (Index i = 0; i < dim_; ++i) {
+    push_(i) = brake * owned * abs(dot<double>(frame_.basis.column(i), work_.column(i)));
+  }
+  set_mean_rows(0, frame_.inverse, [&](Index i) { return first / s(i); });
+  set_covariance_rows(0, frame_.inverse, [&](Index i, Index k) {
+    const Pack<double> sum = s(i) + s(k);
+    return (first / (s(i) * s(k)) + (push_(i) * s(k) + push_(k) * s(i)) / (sum * sum)) /
+           (i == k ? 2 : 1);
+  });
+
+  const auto gradient_of = [&](Curve& curve) {
+    const Index n = curve.entries.size();
+    const Range place{place_of(j, degree_) * n, (place_of(j, degree_) + 1) * n};
+    const Lanes<double> rows = curve.rows.columns(0, n);
+    multiply(curve.system.block(place), rows.transposed(), rows, Store::add);
+    return curve.system.transposed().column(curve.system.rows - 1).middle_rows(place);
+  };
+  assign(gradient_of(curves[0]), point_.bar.mean, owned);
+  const Lanes<double> gradient = gradient_of(curves[1]);
+  Index entry = 0;
+  frame_.blocks.for_each_lower([&](Index a, Index b) {
+    gradient(entry++) = (a == b ? 1 : 2) * owned * point_.bar.covariance(a, b);
+  });
+}
+
+}  // namespace hsde

@@ -1,0 +1,66 @@
+"""The posterior under a fixed model: natural-gradient steps, and L-BFGS where they do not apply."""
+
+import numpy as np
+import pytest
+from harness import INPUTS, hsde, losses, summary
+from runs import datasets, write_series
+
+SERIES = {
+    "ragged": ({"lengths": [1, 9, 1, 1, 25, 2, 1], "ragged": True}, {}),
+    "one_long_trial": ({"lengths": [300]}, {"posterior.degree": 2}),
+    "idle_ranks": ({"lengths": [2]}, {"posterior.degree": 1}),
+    "rows_within_elements": ({"lengths": [40, 23]}, {"posterior.min_length": 2.5}),
+}
+
+
+@pytest.fixture
+def model(in_empty_folder):
+    write_series("train.csv", [40, 30], seed=1)
+    hsde("fit", "train.csv", "--out", "model", settings={"train.steps": 400})
+
+
+def infer(out, *flags, ranks=1, settings=None):
+    words = ("infer", "model", "--data", "new.csv", "--out", out, *flags)
+    hsde(*words, ranks=ranks, settings=settings or {})
+    return datasets(f"{out}/results.h5")
+
+
+def assert_same_posterior(found, expected):
+    for name in ("posterior/latent_mean", "posterior/latent_sd"):
+        np.testing.assert_allclose(found[name], expected[name], rtol=1e-7, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", SERIES)
+def test_few_steps_converge_alike_on_any_ranks(model, name):
+    series, settings = SERIES[name]
+    write_series("new.csv", **series)
+    expected = infer("1", settings=settings)
+    assert summary("1")["converged"]
+    assert summary("1")["steps"] <= 30
+    for ranks in (2, 3):
+        assert_same_posterior(infer(str(ranks), ranks=ranks, settings=settings), expected)
+        np.testing.assert_allclose(losses(str(ranks)), losses("1"), rtol=1e-9)
+
+
+def test_a_resumed_inference_repeats_the_steps(model):
+    write_series("new.csv", [20, 3, 31, 9], ragged=True)
+    expected = infer("straight")
+    infer("cut", ranks=2, settings={"train.steps": 3})
+    assert not summary("cut")["converged"]
+    assert_same_posterior(infer("cut", "--resume", ranks=3), expected)
+    np.testing.assert_allclose(losses("cut"), losses("straight"), rtol=1e-9)
+
+
+def test_no_long_run_of_adam_does_better(model):
+    write_series("new.csv", [20, 31, 9])
+    infer("natural")
+    infer("adam", settings={"train.optimizer": "adam", "train.steps": 5000})
+    assert summary("natural")["nelbo"] <= summary("adam")["nelbo"] + 0.1
+
+
+@pytest.mark.parametrize(("covariance", "fewest", "most"), [("full", 1, 15), ("diagonal", 50, 999)])
+def test_either_method_reaches_the_kalman_filters_bound(covariance, fewest, most):
+    """This posterior is isotropic. A diagonal covariance is left to L-BFGS."""
+    hsde("fit", INPUTS / "ou_spiral.toml", settings={"posterior.covariance": covariance})
+    assert summary("ou_spiral.run")["nelbo"] == pytest.approx(366.481455, abs=0.01)
+    assert fewest <= summary("ou_spiral.run")["steps"] <= most

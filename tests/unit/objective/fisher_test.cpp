@@ -1,0 +1,117 @@
+#include "objective/fisher.hpp"
+
+#include <fmt/core.h>
+
+#include "support/problem.hpp"
+
+namespace hsde {
+namespace {
+
+/// A posterior, and a line through it along which the moments of its points move evenly.
+class MomentLine {
+ public:
+  MomentLine(Problem& problem, int degree)
+      : problem_(&problem),
+        part_(&problem.whole),
+        degree_(degree),
+        all_{0, std::ssize(part_->share.mesh.segments)},
+        objective_(make_objective(
+            problem.model, *problem.posterior, part_->share,
+            PathSettings::for_training(problem.options.correction, problem.model, true),
+            Precision::double_precision)),
+        step_(part_->points.size()) {
+    objective_->grade_times(part_->points, std::span(&all_, 1));
+    for (Index i = 0; i < std::ssize(step_); ++i) {
+      step_[i] = 0.01 * (uniform(1, Purpose::weights, 0, i) - 0.5);
+    }
+  }
+
+  [[nodiscard]] double loss(double length) const {
+    Numbers points = part_->points;
+    ControlPoint point(*problem_->posterior, part_->share);
+    for_each_batch<double>(part_->share, [&](const SegmentBatch<double>& batch) {
+      for (Index j = 0; j <= degree_; ++j) {
+        point.load(batch, j, part_->points);
+        point.move(step_, length, points);
+      }
+    });
+    return objective_->evaluate({std::span(&all_, 1), &times_}, points, nullptr);
+  }
+
+  /// gradient . step, or step . matrix step without the brake.
+  [[nodiscard]] double from_systems(bool curvature) const {
+    const Numbers gradient = curvature
+                                 ? Numbers(step_.size())
+                                 : evaluate(*objective_, *problem_, *part_, {{}, &times_}).points;
+    Fisher fisher(problem_->model, *problem_->posterior, part_->share, degree_);
+    double total = 0;
+    for_each_batch<double>(part_->share, [&](const SegmentBatch<double>& batch) {
+      fisher.assemble(batch, times_, part_->points, gradient);
+      for (Index lane = 0; lane < batch.count; ++lane) {
+        for (const Fisher::Curve& curve : fisher.curves) {
+          const Vector x = unknowns(*batch.segments[lane], curve.entries);
+          const Matrix system = lane_of(curve.system, lane);
+          const Matrix matrix =
+              system.topLeftCorner(x.size(), x.size()).selfadjointView<Eigen::Lower>();
+          total += curvature ? x.dot(times(matrix, x).col(0))
+                             : system.row(x.size()).head(x.size()).dot(x);
+        }
+      }
+    });
+    return total;
+  }
+
+ private:
+  [[nodiscard]] Vector unknowns(const Segment& segment, Range entries) const {
+    const Posterior& posterior = *problem_->posterior;
+    Vector x((degree_ + 1) * entries.size());
+    for (Index j = 0; j <= degree_; ++j) {
+      const Index first = (posterior.points_of(segment).begin + j) * posterior.point_size();
+      x.segment(Fisher::place_of(j, degree_) * entries.size(), entries.size()) =
+          as_vector(step_).segment(first + entries.begin, entries.size());
+    }
+    return x;
+  }
+
+  Problem* problem_;
+  Part* part_;
+  Index degree_;
+  Range all_;
+  TimeRule times_ = TimeRule::gauss(7);
+  std::unique_ptr<Objective> objective_;
+  Numbers step_;
+};
+
+Options fisher_options(const char* drift, int dim, int degree) {
+  Options options = problem_options("elements", drift, dim);
+  options.posterior.degree = degree;
+  options.correction.estimator = "taylor";
+  options.model.diffusion.kind = degree % 2 == 0 ? "full" : "diagonal";
+  return options;
+}
+
+TEST(FisherSystem, HasTheGradientInTheMoments) {
+  for (const auto& [dim, degree] : {std::pair{1, 1}, {2, 4}, {3, 3}}) {
+    SCOPED_TRACE(fmt::format("{} states, degree {}", dim, degree));
+    Problem problem(fisher_options("neural", dim, degree));
+    problem.disturb();
+    const MomentLine line(problem, degree);
+    const double slope = (line.loss(1e-4) - line.loss(-1e-4)) / 2e-4;
+    EXPECT_TRUE(is_close(line.from_systems(false), slope, 1e-6));
+  }
+}
+
+TEST(FisherSystem, IsTheHessianOfALinearGaussianModel) {
+  const NumberRows trials{{0, 0.3, 0.31, 1, 4}, {0, 1}, {0, 1, 2, 2, 3, 5, 6}};
+  for (const auto& [dim, degree] : {std::pair{1, 1}, {2, 4}, {3, 3}, {4, 2}}) {
+    SCOPED_TRACE(fmt::format("{} states, degree {}", dim, degree));
+    Problem problem(fisher_options("linear", dim, degree), trials);
+    problem.disturb();
+    const MomentLine line(problem, degree);
+    const double curvature = (line.loss(4e-3) - 2 * line.loss(0) + line.loss(-4e-3)) / 16e-6;
+    EXPECT_TRUE(is_close(line.from_systems(true), curvature, 1e-4));
+  }
+}
+
+}  // namespace
+}  // namespace hsde

@@ -1,0 +1,71 @@
+"""Whether every shipped model stays near its data in a long simulation."""
+
+import tomllib
+from pathlib import Path
+
+import h5py
+import numpy as np
+from bench import Bench, print_table
+from exact import Array
+from harness import INPUTS, public_data
+
+SPANS = 20
+# The names under which other experiments fit the same decks.
+RUNS = {"wake": "wake corrected", "rotifers": "rotifers corrected 0"}
+
+
+def repeated_inputs(results: h5py.File, until: float) -> Path:
+    """A table that repeats the recorded inputs, day by day, from the first row of the data."""
+    knots, start = results["data/input_knots"][:], results["data/time"][0]
+    days = np.arange(start, until + 2)
+    recorded = start + (days - start) % np.ptp(results["data/time"])
+    columns = [np.datetime64("1970-01-01") + days.astype(int)]
+    for _, first, end in results["data/input_rows"]:
+        time, value = knots[first:end].T
+        columns.append(value[np.searchsorted(time, recorded, side="right") - 1])
+    header = ",".join(["date", *results["data/input"].asstr()])
+    lines = [header, *(",".join(map(str, row)) for row in zip(*columns, strict=True))]
+    Path("inputs.csv").write_text("\n".join(lines))
+    return Path("inputs.csv")
+
+
+def spreads_from(values: Array, paths: Array) -> float:
+    """NaN if a path has diverged. Constant channels have no spread, and are left out."""
+    spread = np.nanstd(values, axis=0)
+    distance = np.abs(paths - np.nanmean(values, axis=0))
+    return float((distance[..., spread > 0] / spread[spread > 0]).max())
+
+
+def farthest(bench: Bench, run: Path) -> tuple[float, str]:
+    """On the scale on which the model sees the channels; and for counts, as counts too."""
+    with h5py.File(run / "results.h5") as results:
+        deck = tomllib.loads(results["deck"][()].decode())
+        values, time = results["data/values"][:], results["data/time"][:]
+        span = np.ptp(time)
+        driven = "input_knots" in results["data"]
+        more = ["--inputs", repeated_inputs(results, time[0] + SPANS * span)] if driven else []
+        paths = bench.sample(run, 256, SPANS * span, span / 50, *more)
+        if deck["model"]["observation"]["kind"] == "poisson":
+            counts = paths * results["model/observation/exposure"][()]
+            rates = results["posterior/signal_mean"][:]
+            aside = (
+                f"{spreads_from(values, counts):.0f}; the data, {spreads_from(values, values):.0f}"
+            )
+            return spreads_from(np.log(rates), np.log(paths)), aside
+    return spreads_from(values, np.log(paths) if deck["data"]["transform"] == "log" else paths), ""
+
+
+def bounds(bench: Bench) -> None:
+    """Of each deck with a learned drift that is not the paper's plain network."""
+    rows = []
+    for path in sorted(INPUTS.glob("*.toml")):
+        deck = tomllib.loads(path.read_text())
+        model = deck.get("model", {})
+        if "drift" in model.get("fixed", []) or model.get("drift", {}).get("kind") == "mlp":
+            continue
+        if deck["data"]["path"].startswith("$HSDE_DATA_DIR"):
+            public_data("")
+        distance, as_counts = farthest(bench, bench.fit(path.stem, RUNS.get(path.stem, path.stem)))
+        bench.expect(distance <= 10, f"the bounds of {path.name}")
+        rows.append([f"`{path.name}`", f"{distance:.1f}", as_counts])
+    print_table(["Deck", "Farthest, in spreads", "As counts"], rows)
