@@ -14,6 +14,10 @@ struct PackGroup {
   std::array<Pack<T>, size> packs;
 
   PackGroup() = default;
+  // Pack by Pack: GCC would copy the array through memory, in halves that stall the next load.
+  PackGroup(const PackGroup& other) : packs{other[0], other[1], other[2], other[3]} {}
+  PackGroup& operator=(const PackGroup&) = default;
+  ~PackGroup() = default;
   PackGroup(T value) { packs.fill(value); }  // NOLINT(google-explicit-constructor): broadcasts
 
   /// `of(n)` in place n.

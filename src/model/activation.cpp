@@ -109,20 +109,31 @@ template <Activation Sigma, class T>
   }
 }
 
+/// Takes the rows `row(0)`, `row(1)`, ... of one column.
+template <Activation Sigma, Index Count, class T, class Row>
+[[gnu::always_inline]] inline void activate_group(Lanes<T> value, Lanes<T> slopes, ConstLanes<T> x,
+                                                  Row row) {
+  const Derivatives<T> d =
+      derivatives<Sigma>(PackGroup<T>::make([&](Index n) { return x(row(n)); }));
+#pragma GCC unroll 4
+  for (Index n = 0; n < PackGroup<T>::size; ++n) {
+    value(row(n)) = d[0][n];
+#pragma GCC unroll 4
+    for (Index k = 0; k < Count; ++k) slopes(row(n), k) = d[k + 1][n];
+  }
+}
+
 template <Activation Sigma, Index Count, class T>
 [[gnu::flatten]] void activate_with(Lanes<T> value, Lanes<T> slopes, ConstLanes<T> x) {
-  for (Index first = 0; first < x.rows; first += PackGroup<T>::size) {
-    const auto row = [&](Index n) { return std::min(first + n, x.rows - 1); };
-    for (Index j = 0; j < x.cols; ++j) {
-      const Derivatives<T> d =
-          derivatives<Sigma>(PackGroup<T>::make([&](Index n) { return x(row(n), j); }));
-#pragma GCC unroll 4
-      for (Index n = 0; n < PackGroup<T>::size; ++n) {
-        value(row(n), j) = d[0][n];
-#pragma GCC unroll 4
-        for (Index k = 0; k < Count; ++k) slopes(row(n), j * Count + k) = d[k + 1][n];
-      }
-    }
+  constexpr Index size = PackGroup<T>::size;
+  for (Index j = 0; j < x.cols; ++j) {
+    const auto take = [out = value.column(j), rates = slopes.columns(j * Count, Count),
+                       in = x.column(j)](auto row) {
+      activate_group<Sigma, Count, T>(out, rates, in, row);
+    };
+    Index first = 0;
+    for (; first + size <= x.rows; first += size) take([=](Index n) { return first + n; });
+    if (first < x.rows) take([&](Index n) { return std::min(first + n, x.rows - 1); });
   }
 }
 

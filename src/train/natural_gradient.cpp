@@ -188,10 +188,11 @@ class NaturalGradient {
 bool suits_natural_gradient(const Problem& problem) {
   constexpr Index most_states = 6;  // the cost of a step grows as the sixth power
   const Blocks blocks = problem.posterior->blocks();
-  return problem.options.train.optimizer == "lbfgs" &&
-         problem.options.posterior.kind == "elements" && problem.options.correction.degree > 0 &&
-         problem.model->parameters.learned_count() == 0 && blocks.size == blocks.dim &&
-         blocks.dim <= most_states;
+  const Options& options = problem.options;
+  return options.train.optimizer == "lbfgs" && problem.model->parameters.learned_count() == 0 &&
+         options.posterior.kind == "elements" && options.correction.degree > 0 &&
+         *options.train.samples > *options.posterior.degree &&  // or the system is singular
+         blocks.size == blocks.dim && blocks.dim <= most_states;
 }
 
 bool train_by_natural_gradient(Training& training) {
