@@ -147,14 +147,20 @@ void check(const DriftOptions& drift) {
         "Raise it.");
   }
   between("model.drift.leading_states", drift.leading_states, 1, 512);
-  if (drift.leading_states && !drift.matrix.empty()) {
-    refuse("model.drift.leading_states sets a part of model.drift.matrix. Remove one.");
-  }
   layers("model.drift.hidden", drift.hidden);
   at_least("model.drift.weight_precision", drift.weight_precision, 0);
 }
 
 void check(const ModelOptions& model) {
+  const auto holds_matrix = [](const std::string& name) {
+    return name == "drift" || name == "drift.matrix";
+  };
+  if (model.drift.leading_states &&
+      (!model.drift.matrix.empty() || std::ranges::any_of(model.fixed, holds_matrix))) {
+    refuse(
+        "model.drift.leading_states sets a part of model.drift.matrix, which is given or fixed. "
+        "Remove one.");
+  }
   between("model.latent_dim", model.latent_dim, 1, 512);
   for (const std::string& name : model.fixed) {
     one_of("An entry of model.fixed", name,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace hsde {
 
@@ -50,6 +51,9 @@ void ChainSystem::solve() {
   check_petsc(MatAssemblyEnd(matrix_.get(), MAT_FINAL_ASSEMBLY));
   check_petsc(KSPSetOperators(solver_.get(), matrix_.get(), matrix_.get()));
   check_petsc(KSPSolve(solver_.get(), right_.get(), solution.get()));
+  KSPConvergedReason reason = KSP_CONVERGED_ITERATING;
+  check_petsc(KSPGetConvergedReason(solver_.get(), &reason));
+  if (reason < 0 && reason != KSP_DIVERGED_ITS) std::ranges::fill(solution.entries(), NAN);
   check_petsc(MatZeroEntries(matrix_.get()));
   solution.update_ghosts();
 }

@@ -23,7 +23,7 @@ class ChainSystem {
   /// Adds `matrix` [2 n, 2 n] and `right` [2 n] to this rank's blocks `block` and `block + 1`.
   void add_link(Index block, std::span<const double> matrix, std::span<const double> right);
 
-  /// Writes `solution`, which is not finite if the factorisation fails, and clears the system.
+  /// Writes `solution`, which is NaN if the solver breaks down, and clears the system.
   /// Every block needs a link. Collective.
   void solve();
 

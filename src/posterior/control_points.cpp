@@ -51,7 +51,7 @@ void ControlPoint::load_gradient(std::span<const double> points_bar) {
 
 void ControlPoint::move(std::span<const double> step, Pack<double> length,
                         std::span<double> points) {
-  constexpr double least_share = 1e-10;  // of the largest eigenvalue; the factor stays invertible
+  constexpr double least_share = 1e-13;  // of the largest eigenvalue; the factor stays invertible
   assign(matrix_, moments.covariance);
   eigensolver_.decompose(matrix_);
   const ConstLanes<double> values = eigensolver_.values();
@@ -61,7 +61,7 @@ void ControlPoint::move(std::span<const double> step, Pack<double> length,
     least = min(least, values(i));
     largest = max(largest, values(i));
   }
-  const Pack<double> floor = max(least / 10, least_share * largest);
+  const Pack<double> floor = max(least / 10, min(least, least_share * largest));
 
   gather(step);
   Index entry = dim_;

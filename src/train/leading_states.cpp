@@ -8,8 +8,11 @@
 namespace hsde {
 namespace {
 
-constexpr double most_unexplained = 0.02;  // of a follower's variance
-constexpr double least_turns_a_term = 4;   // or a polynomial could follow any one curve
+// Shares of a follower's variance.
+constexpr double most_unexplained = 0.02;
+constexpr double negligible = 0.001;
+
+constexpr double least_travel_a_term = 3;  // in spreads; a polynomial can follow any short curve
 constexpr Index most_rows = 20'000;
 
 bool leaves_the_drift_open(const ModelOptions& model, Index channels) {
@@ -24,6 +27,10 @@ bool others_follow(const ChannelMeans& rows, Index row_count, const DataMoments&
   const Monomials monomials(leading, degree);
   const Index terms = monomials.size();
   const Index channels = moments.channels.size();
+  const Numbers strides = rows.mean(0, [&](const Neighbourhood& y) {
+    return std::abs(y.value - y.before) / moments.channels.scale[y.channel];
+  });
+  const double travel_a_row = as_vector(strides).head(leading).sum();
   const Index followers = channels - leading;
   const Index stride = 1 + row_count / most_rows;
   Vector z(channels);
@@ -44,16 +51,23 @@ bool others_follow(const ChannelMeans& rows, Index row_count, const DataMoments&
   rows.comm().reduce(sums);
 
   const double count = gram(0, 0);
-  const double turns = count / std::max(moments.rows_a_gap / static_cast<double>(stride), 1.0);
-  if (turns < least_turns_a_term * static_cast<double>(terms)) return false;
+  const double travel = travel_a_row * count * static_cast<double>(stride);
+  if (travel < least_travel_a_term * static_cast<double>(terms)) return false;
   Matrix normal = gram.topLeftCorner(terms, terms);
   normal.diagonal() *= 1 + 1e-9;  // on a cycle, the monomials are dependent
   const std::optional<Matrix> root = cholesky(normal);
   if (!root) return false;
   const Matrix explained = lower_inverse(*root).lazyProduct(gram.topRightCorner(terms, followers));
-  const Vector unexplained =
-      gram.diagonal().tail(followers) - explained.colwise().squaredNorm().transpose();
-  return unexplained.maxCoeff() < most_unexplained * count;
+  const auto unexplained = [&](int up_to) -> Eigen::ArrayXd {
+    const auto used = static_cast<Index>(Monomials::count(leading, up_to));
+    return (gram.diagonal().tail(followers) -
+            explained.topRows(used).colwise().squaredNorm().transpose()) /
+           count;
+  };
+  // What a function leaves falls with the degree. What a weak mode of its own leaves does not.
+  const Eigen::ArrayXd allowed =
+      (unexplained(degree / 2 + 1) / 2).max(negligible).min(most_unexplained);
+  return (unexplained(degree) < allowed).all();
 }
 
 }  // namespace

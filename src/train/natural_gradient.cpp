@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "train/condensed_system.hpp"
+#include "train/lbfgs.hpp"
 #include "train/sizing.hpp"
 
 namespace hsde {
@@ -30,20 +31,27 @@ class NaturalGradient {
         step_(origin_.size()),
         of_segments_(segments_.size()) {}
 
+  /// As Training::run, but it also returns once it has stalled.
   bool run() {
     TrainingState& state = training_->state;
-    while (state.step < *problem_->options.train.steps && state.converged == 0) {
+    while (state.step < *problem_->options.train.steps && state.converged == 0 && !stalled()) {
       Requests requests = training_->supervisor.poll();
       take_gradient(requests);
       if (state.step == 0) training_->set_first_loss(total_loss());
       if (requests.stop) return false;
       if (requests.checkpoint) training_->supervisor.checkpoint();
       training_->timers.time(Phase::optimizer, [&] { find_direction(); });
+      if (stalled()) break;
       search_line();
       training_->record(total_loss());
-      if (!select(&Trial::open)) state.converged = 1;
+      if (!select(&Trial::open) && !stalled()) state.converged = 1;
     }
     return true;
+  }
+
+  /// Whether the steps have promised much more than they could gain.
+  [[nodiscard]] bool stalled() const {
+    return !(forgone_ < 10 * tolerance_a_row_ * static_cast<double>(rows_));
   }
 
  private:
@@ -82,11 +90,8 @@ class NaturalGradient {
                                  [](const Trial& trial) { return trial.loss; });
   }
 
-  /// Of the trial's loss, in nats. A linear drift is exact; sigma points cost another far more.
   [[nodiscard]] double tolerance(Index trial) const {
-    const double share = static_cast<double>(problem_->schedule.trials[trial].size()) / rows_;
-    return share * static_cast<double>(problem_->values) *
-           (problem_->model->drift->is_affine() ? 1e-8 : 1e-4);
+    return tolerance_a_row_ * static_cast<double>(problem_->schedule.trials[trial].size());
   }
 
   void take_gradient(Requests& requests) {
@@ -109,15 +114,10 @@ class NaturalGradient {
     });
     for (CondensedSystem& system : systems_) system.solve(step_, of_segments_);
     const Numbers decrements = sum_over_trials();
-    if (!std::isfinite(std::reduce(decrements.begin(), decrements.end()))) {
-      fail(Failure::numerical,
-           R"(The posterior's information is not finite at step {}. Check the scale of the data )"
-           R"(against the model's, or set train.optimizer = "adam".)",
-           training_->state.step + 1);
-    }
     for (Index n = 0; n < std::ssize(trials_); ++n) {
       Trial& trial = trials_[n];
       trial.decrement = decrements[n];
+      if (!(trial.decrement > -tolerance(n) && trial.decrement < HUGE_VAL)) forgone_ = HUGE_VAL;
       trial.searching = trial.open = trial.open && trial.decrement > tolerance(n);
     }
   }
@@ -137,6 +137,7 @@ class NaturalGradient {
           trial.searching = false;
         } else if (length * trial.decrement < 2 * tolerance(n)) {
           trial.searching = trial.open = false;
+          forgone_ += trial.decrement;
         }
       }
       restore_closed();
@@ -171,7 +172,11 @@ class NaturalGradient {
   Training* training_;
   Problem* problem_;
   std::span<const Segment> segments_;
-  double rows_ = static_cast<double>(problem_->rows());
+  Index rows_ = problem_->rows();
+  /// In nats. A linear drift is exact; sigma points cost another far more than this.
+  double tolerance_a_row_ = (problem_->model->drift->is_affine() ? 1e-8 : 1e-4) *
+                            static_cast<double>(problem_->values) / static_cast<double>(rows_);
+  double forgone_ = 0;  // the decrements of the searches that failed
   Loss loss_;
   TimeRule times_;
   Fisher fisher_;
@@ -189,20 +194,23 @@ bool suits_natural_gradient(const Problem& problem) {
   constexpr Index most_states = 6;  // the cost of a step grows as the sixth power
   const Blocks blocks = problem.posterior->blocks();
   const Options& options = problem.options;
-  return options.train.optimizer == "lbfgs" && problem.model->parameters.learned_count() == 0 &&
-         options.posterior.kind == "elements" && options.correction.degree > 0 &&
-         *options.train.samples > *options.posterior.degree &&  // or the system is singular
-         blocks.size == blocks.dim && blocks.dim <= most_states;
+  const bool applies =
+      options.train.optimizer == "lbfgs" && problem.model->parameters.learned_count() == 0 &&
+      options.posterior.kind == "elements" && options.correction.degree > 0 &&
+      *options.train.samples > *options.posterior.degree &&  // or the system is singular
+      blocks.size == blocks.dim && blocks.dim <= most_states;
+  return applies && fits_in_memory(problem.comm(),
+                                   problem.bytes + CondensedSystem::bytes(problem, blocks.dim) +
+                                       CondensedSystem::bytes(problem, blocks.lower_size()));
 }
 
 bool train_by_natural_gradient(Training& training) {
-  const Problem& problem = training.problem;
-  const Index dim = problem.model->dim();
-  const double bytes = CondensedSystem::bytes(problem, dim) +
-                       CondensedSystem::bytes(problem, problem.posterior->point_size() - dim);
-  check_memory(problem.comm(), bytes, "The posterior's information",
-               R"(Use more nodes, lower posterior.degree, or set train.optimizer = "adam".)");
-  return NaturalGradient(training).run();
+  {
+    NaturalGradient steps(training);
+    if (!steps.run()) return false;
+    if (!steps.stalled()) return true;
+  }
+  return train_by_lbfgs(training);
 }
 
 }  // namespace hsde

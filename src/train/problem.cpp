@@ -81,7 +81,8 @@ std::unique_ptr<Problem> Problem::from_data(const Dataset& data, const Options& 
   Options options = with_defaults(given, schedule, channels);
   check_values(data, options.model);
   std::vector<std::string> warnings = review_data(*rows, data, moments, options.model);
-  if (std::optional<int>& leading = options.model.drift.leading_states; !leading) {
+  if (std::optional<int>& leading = options.model.drift.leading_states;
+      !leading && !given.posterior.min_length) {
     leading = find_leading_states(*rows, std::ssize(schedule.time), moments, options.model);
     if (leading) {
       warnings.push_back(fmt::format(

@@ -75,6 +75,10 @@ void check_channels(Index channels) {
       channels, max_channels);
 }
 
+bool fits_in_memory(const Communicator& comm, double bytes) {
+  return !comm.any(bytes > node_memory() / comm.ranks_on_node());
+}
+
 void check_memory(const Communicator& comm, double bytes, std::string_view task,
                   std::string_view remedy) {
   const double available = node_memory() / comm.ranks_on_node();

@@ -23,6 +23,9 @@ void check_memory(const Communicator& comm, double bytes, std::string_view task,
 [[nodiscard]] double check_size(const Problem& problem);
 
 /// Such as "1.5 GiB".
+/// Whether every rank has that much. Collective.
+[[nodiscard]] bool fits_in_memory(const Communicator& comm, double bytes);
+
 [[nodiscard]] std::string format_bytes(double bytes);
 
 }  // namespace hsde

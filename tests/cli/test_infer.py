@@ -64,3 +64,23 @@ def test_either_method_reaches_the_kalman_filters_bound(covariance, fewest, most
     hsde("fit", INPUTS / "ou_spiral.toml", settings={"posterior.covariance": covariance})
     assert summary("ou_spiral.run")["nelbo"] == pytest.approx(366.481455, abs=0.01)
     assert fewest <= summary("ou_spiral.run")["steps"] <= most
+
+
+@pytest.mark.parametrize("noise", [1e-4, 1e-6])
+def test_a_nearly_exact_channel_still_reaches_the_kalman_filters_bound(noise):
+    """One of two states is seen, so the covariance is nearly singular at each row."""
+    _, time, y = write_series("data.csv", [12], channels=1).T
+    settings = {
+        "train.optimizer": "lbfgs",
+        "train.samples": 64,
+        "train.steps": 150,
+        "model.fixed": '["drift", "diffusion", "observation", "initial"]',
+        "model.drift": '{kind="linear", matrix=[[-0.5, 0], [0, -0.5]]}',
+        "model.diffusion.scale": 1,
+        "model.initial": "{mean=[0, 0], covariance=[[1, 0], [0, 1]]}",
+        "model.observation": f"{{matrix=[[1, 0]], noise={noise}}}",
+    }
+    hsde("fit", "data.csv", ranks=2, settings=settings)
+    covariance = np.exp(-abs(time - time[:, None]) / 2) + noise**2 * np.eye(12)
+    exact = (y @ np.linalg.solve(covariance, y) + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
+    assert summary("data.run")["nelbo"] == pytest.approx(exact, abs=0.02)

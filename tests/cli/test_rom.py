@@ -39,12 +39,12 @@ def test_dense_data_without_noise_give_the_drift_and_a_notice():
         assert file["model/drift/matrix"][:] == pytest.approx(np.array([[0, -1], [1, 0]]), abs=1e-3)
 
 
-def write_onset(path, extra=()):
+def write_onset(path):
     """Stuart and Landau's oscillator from near rest, with its second harmonic and its shift."""
     time = np.arange(3000) * 0.1
     pair = 2 * np.exp(1j * time) / np.sqrt(1 + 1e4 * np.exp(-0.2 * time))
     modes = [pair.real, pair.imag, (pair**2).real, (pair**2).imag, abs(pair) ** 2]
-    np.savetxt(path, np.column_stack([time, *modes, *(f(time) for f in extra)]))
+    np.savetxt(path, np.column_stack([time, *modes]))
 
 
 def test_harmonics_follow_the_leading_pair_onto_its_cycle():
@@ -74,8 +74,13 @@ def test_no_channel_follows_unless_the_data_show_it_and_the_deck_allows_it(ranks
     assert "leading_states" not in plan("onset.dat", **{"model.drift.kind": "polynomial"})
     assert "leading_states" not in plan("onset.dat", **{"model.latent_dim": 3})
     assert "leading_states" not in plan("onset.dat", **{"data.windows": "[[0, 60]]"})
-    write_onset("two_tones.dat", [lambda time: np.sin(np.sqrt(2) * time)])
-    assert "leading_states" not in plan("two_tones.dat")
+    time = np.arange(10_000) * 0.03
+    for weight, follows in ((0, True), (0.1, False)):
+        third = np.cos(2 * time) + weight * np.cos(np.sqrt(2) * time)
+        np.savetxt("tones.dat", np.c_[time, np.cos(time), np.sin(time), third])
+        assert ("leading_states" in plan("tones.dat")) == follows
+    np.savetxt("arc.dat", np.c_[time, np.cos(time / 99), np.sin(time / 70), np.cos(time / 50)])
+    assert "leading_states" not in plan("arc.dat")
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

@@ -104,6 +104,7 @@ TEST(Validate, SuggestsWhatToFix) {
 
 TEST(Validate, RefusesKeysAtOdds) {
   EXPECT_TRUE(invalid({"model.drift={leading_states=1, matrix=[[1]]}"}, {"Remove one"}));
+  EXPECT_TRUE(invalid({"model.drift.leading_states=1", "model.fixed=drift"}, {"Remove one"}));
   EXPECT_TRUE(invalid({"data.time=t", "data.time_step=1"}, {"both"}));
   EXPECT_TRUE(invalid({"posterior={min_length=2, max_length=1}"}, {"min_length is 2"}));
   EXPECT_NO_THROW(validate_with({"posterior={min_length=1, max_length=1}"}));
