@@ -105,7 +105,7 @@ template <Activation Sigma, class T>
     return {x * s[0], x * s[1] + s[0], x * s[2] + 2 * s[1], x * s[3] + 3 * s[2],
             x * s[4] + 4 * s[3]};
   } else {
-    return s;
+    return {s[0], s[1], s[2], s[3], s[4]};
   }
 }
 
