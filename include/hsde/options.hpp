@@ -79,6 +79,8 @@ struct ObservationOptions {
   Numbers noise;
   std::optional<std::string> covariance;
   NumberRows correlation;
+  std::optional<std::string> link{};
+  Numbers ceiling{};
 };
 
 struct InitialOptions {

@@ -58,6 +58,8 @@ std::vector<Key> keys_of(Options& options) {
       {"model.observation.noise", &options.model.observation.noise},
       {"model.observation.covariance", &options.model.observation.covariance},
       {"model.observation.correlation", &options.model.observation.correlation},
+      {"model.observation.link", &options.model.observation.link},
+      {"model.observation.ceiling", &options.model.observation.ceiling},
       {"model.initial.mean", &options.model.initial.mean},
       {"model.initial.covariance", &options.model.initial.covariance},
       {"posterior.kind", &options.posterior.kind},

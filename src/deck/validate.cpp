@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/fail.hpp"
+#include "core/fixed.hpp"
 #include "core/registry.hpp"
 
 namespace hsde {
@@ -151,12 +152,23 @@ void check(const DriftOptions& drift) {
   at_least("model.drift.weight_precision", drift.weight_precision, 0);
 }
 
+void check(const ObservationOptions& observation) {
+  standard_deviations("model.observation.noise", observation.noise);
+  one_of("model.observation.covariance", observation.covariance, {"diagonal", "full"});
+  if (!observation.correlation.empty() && observation.covariance == "diagonal") {
+    refuse(
+        R"(model.observation.correlation is set, but its covariance is "diagonal". Remove one.)");
+  }
+  one_of("model.observation.link", observation.link, {"log", "logistic"});
+  for (const double rate : observation.ceiling) positive("model.observation.ceiling", rate);
+  if (!observation.ceiling.empty() && observation.link == "log") {
+    refuse(R"(model.observation.ceiling is set, but the link "log" has none. Remove one.)");
+  }
+}
+
 void check(const ModelOptions& model) {
-  const auto holds_matrix = [](const std::string& name) {
-    return name == "drift" || name == "drift.matrix";
-  };
   if (model.drift.leading_states &&
-      (!model.drift.matrix.empty() || std::ranges::any_of(model.fixed, holds_matrix))) {
+      (!model.drift.matrix.empty() || is_fixed(model, "drift.matrix"))) {
     refuse(
         "model.drift.leading_states sets a part of model.drift.matrix, which is given or fixed. "
         "Remove one.");
@@ -166,20 +178,14 @@ void check(const ModelOptions& model) {
     one_of("An entry of model.fixed", name,
            {"drift", "drift.matrix", "drift.offset", "drift.input_matrix", "drift.network",
             "drift.terms", "diffusion", "diffusion.scale", "observation", "observation.matrix",
-            "observation.offset", "observation.noise", "initial", "initial.mean",
-            "initial.covariance"});
+            "observation.offset", "observation.noise", "observation.ceiling", "initial",
+            "initial.mean", "initial.covariance"});
   }
   check(model.drift);
   if (const auto* diagonal = std::get_if<Numbers>(&model.diffusion.scale)) {
     standard_deviations("model.diffusion.scale", *diagonal);
   }
-  standard_deviations("model.observation.noise", model.observation.noise);
-  const ObservationOptions& observation = model.observation;
-  one_of("model.observation.covariance", observation.covariance, {"diagonal", "full"});
-  if (!observation.correlation.empty() && observation.covariance == "diagonal") {
-    refuse(
-        R"(model.observation.correlation is set, but its covariance is "diagonal". Remove one.)");
-  }
+  check(model.observation);
 }
 
 void check_counts(const Options& options) {

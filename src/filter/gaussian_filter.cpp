@@ -116,7 +116,7 @@ double GaussianFilter::expected_loss(const TrialRows& trial, Index row, const Ga
   for (Index k = 0; k < q_.mean.rows; ++k) q_.mean(k) = about.mean(k);
   broadcast(q_.covariance, view_of(about.covariance));
   trial.load(row, y_);
-  return model_->likelihood->expected_loss(q_, y_, &q_bar_)[0];
+  return model_->likelihood->convex_loss(q_, y_, q_bar_)[0];
 }
 
 Potential GaussianFilter::site(const TrialRows& trial, Index row, const Gaussian& about) {

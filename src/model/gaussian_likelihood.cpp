@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "core/fail.hpp"
 #include "model/likelihood.hpp"
 #include "model/readout.hpp"
 
@@ -125,6 +126,10 @@ class GaussianKernel final : public LikelihoodKernel<T> {
 
 std::unique_ptr<Likelihood> make_gaussian_likelihood(const ModelOptions& options, Index channels,
                                                      Parameters& parameters) {
+  if (options.observation.link) {
+    refuse(R"(model.observation.link and ceiling are for counts. Remove them, or set )"
+           R"(model.observation.kind = "poisson".)");
+  }
   if (options.observation.covariance == "full") {
     return make_correlated_likelihood(options, channels, parameters);
   }

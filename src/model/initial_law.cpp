@@ -19,8 +19,8 @@ void InitialLaw::start(Parameters& parameters, const InitialOptions& given,
                        const StartingPoint& start) const {
   const Index dim = mean.rows;
   const AffineMap standardize = to_internal(start.units.states);
-  as_matrix(parameters[broad_mean]) = as_vector(start.projection_offset);
-  as_matrix(parameters[mean]) = as_vector(start.projection_offset);
+  as_matrix(parameters[broad_mean]) = as_vector(start.center);
+  as_matrix(parameters[mean]) = as_vector(start.center);
   if (!given.mean.empty()) {
     as_matrix(parameters[mean]) =
         standardize.matrix.lazyProduct(given_vector(given.mean, dim, "model.initial.mean")) +

@@ -34,6 +34,12 @@ class LikelihoodKernel {
   /// mean and covariance there, and adds to the parameters' gradient.
   virtual Pack<T> expected_loss(const Marginal<T>& q, const Observed<T>& y, Marginal<T>* q_bar) = 0;
 
+  /// Likewise, but the covariance of `q_bar` is kept positive semidefinite, to serve as a
+  /// precision.
+  virtual Pack<T> convex_loss(const Marginal<T>& q, const Observed<T>& y, Marginal<T>& q_bar) {
+    return expected_loss(q, y, &q_bar);
+  }
+
   /// The mean and variance [D] of the standardised noise-free signal under q.
   virtual void signal_moments(const Marginal<T>& q, Lanes<T> mean, Lanes<T> variance) = 0;
 

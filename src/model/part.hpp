@@ -2,23 +2,16 @@
 
 #include <algorithm>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/dense.hpp"
+#include "core/fixed.hpp"
 #include "core/parameters.hpp"
 #include "model/units.hpp"
 
 // What the source files of the model's parts share.
 
 namespace hsde {
-
-/// Whether `name`, such as "drift.matrix", or its table is in `model.fixed`.
-[[nodiscard]] inline bool is_fixed(const ModelOptions& options, std::string_view name) {
-  return std::any_of(options.fixed.begin(), options.fixed.end(), [&](const std::string& fixed) {
-    return name == fixed || name.starts_with(fixed + ".");
-  });
-}
 
 [[nodiscard]] inline bool is_given(const DiffusionOptions& options) {
   return std::visit([](const auto& scale) { return !scale.empty(); }, options.scale);

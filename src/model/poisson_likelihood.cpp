@@ -1,6 +1,8 @@
 #include <numbers>
+#include <optional>
 
 #include "core/pack_math.hpp"
+#include "model/ceiling.hpp"
 #include "model/likelihood.hpp"
 #include "model/readout.hpp"
 
@@ -37,34 +39,53 @@ double count_at(double mean, double z) {
 }
 
 template <class T>
+CountLoss<T> log_link_loss(Pack<T> mean, Pack<T> variance, Pack<T> count, Pack<T> exposure) {
+  const Pack<T> expected = if_less(0, exposure, exposure * exp(mean + T{0.5} * variance), 0);
+  return {expected - count * mean, expected - count, expected};
+}
+
+template <class T>
 class PoissonKernel;
 
-/// y ~ Poisson(exp(C x + b) * exposure / typical exposure).
+/// y ~ Poisson(rate * exposure / typical exposure). The rate is exp(C x + b), unless it has a
+/// ceiling.
 class PoissonLikelihood final : public LikelihoodWith<PoissonLikelihood, PoissonKernel> {
  public:
   PoissonLikelihood(const ModelOptions& options, Index channels, Parameters& parameters)
       : readout(options, channels, parameters),
-        exposure(parameters.add("observation.exposure", 1, 1, false)) {}
+        exposure(parameters.add("observation.exposure", 1, 1, false)) {
+    if (has_ceiling(options.observation)) ceiling.emplace(options, channels, parameters);
+  }
 
   void start(Parameters& parameters, const ObservationOptions& /*given*/,
              const StartingPoint& start) const override {
     readout.start(parameters, start);
     parameters[exposure](0) = start.exposure;
+    if (ceiling) ceiling->start(parameters, start);
   }
 
-  /// To first order, a count is its mean times 1 + c x, and has that mean as its variance.
+  /// The rate at a, over exp(a).
+  [[nodiscard]] Vector headroom(const Parameters& parameters, const Vector& a) const {
+    return ceiling ? ceiling->headroom(parameters, a) : Vector::Ones(a.size());
+  }
+
+  /// To first order, a count is its mean times 1 + headroom c x, and has that mean as its variance.
   void suggest_states(const Parameters& parameters, StartingPoint& start) const override {
     const auto [matrix, offset] = readout.map(parameters);
     const Vector scale = as_vector(start.units.channels.scale);
-    const Vector mean = (offset + matrix.rowwise().squaredNorm() / 2).array().exp() / scale.array();
-    suggest_states_linearly({mean.asDiagonal() * matrix, mean}, scale.cwiseQuotient(mean), 1,
-                            start);
+    const Vector spread = matrix.rowwise().norm().cwiseProduct(headroom(parameters, offset));
+    const Vector a = offset + spread.cwiseAbs2() / 2;
+    const Vector room = headroom(parameters, a);
+    const Vector mean = a.array().exp() * room.array() / scale.array();
+    suggest_states_linearly({mean.cwiseProduct(room).asDiagonal() * matrix, mean},
+                            scale.cwiseQuotient(mean), 1, start);
     start.farthest_guess = farthest_guess;
   }
 
   [[nodiscard]] double precision(const Parameters& parameters, Index state) const override {
     const auto loadings = as_matrix(parameters[readout.matrix]).col(state).array().square();
-    return (loadings * as_matrix(parameters[readout.offset]).col(0).array().exp()).sum();
+    const Vector offset = as_matrix(parameters[readout.offset]);
+    return (loadings * offset.array().exp() * headroom(parameters, offset).array().cube()).sum();
   }
 
   void describe(const Parameters& parameters, const Units& units,
@@ -76,12 +97,15 @@ class PoissonLikelihood final : public LikelihoodWith<PoissonLikelihood, Poisson
         {Matrix::Identity(channels, channels), Vector::Constant(channels, -std::log(typical))},
         arrays);
     arrays.push_back({"observation.exposure", {}, {typical}});
+    if (!ceiling) return;
+    const Vector most = as_matrix(parameters[ceiling->log_rate]).array().exp() / typical;
+    arrays.push_back(named_vector("observation.ceiling", most));
   }
 
   /// Half a count more in each channel (Jeffreys' prior), and a standard normal prior on C. Without
   /// them, a channel that was silent could never fire, and one with a single count fits it exactly.
   double penalty(const Parameters& parameters, std::span<double> gradient) const override {
-    double total = 0;
+    double total = ceiling ? ceiling->penalty(parameters, readout.offset, gradient) : 0;
     if (parameters.learned(readout.offset)) {
       total -= as_matrix(parameters[readout.offset]).sum() / 2;
       as_matrix(readout.offset.in(gradient.data())).array() -= 0.5;
@@ -95,6 +119,7 @@ class PoissonLikelihood final : public LikelihoodWith<PoissonLikelihood, Poisson
 
   Readout readout;
   Slot exposure;
+  std::optional<Ceiling> ceiling;
 };
 
 template <class T>
@@ -105,45 +130,49 @@ class PoissonKernel final : public LikelihoodKernel<T> {
       : readout_(family.readout, parameters),
         typical_(parameters[family.exposure]),
         scale_(units.channels.scale.begin(), units.channels.scale.end()) {
-    for (auto* column : {&mean_, &variance_, &mean_bar_, &expected_}) {
+    if (family.ceiling) ceiling_.emplace(*family.ceiling, parameters);
+    for (auto* column : {&mean_, &variance_, &mean_bar_, &curvature_}) {
       *column = Batch<T>(std::ssize(scale_));
     }
   }
 
-  // With a = c x + b + log(relative exposure): sum_d exp(E a + Var a / 2) - y_d E a + log y_d!
   Pack<T> expected_loss(const Marginal<T>& q, const Observed<T>& y, Marginal<T>* q_bar) override {
-    readout_.moments(q, mean_, variance_);
-    const Pack<T> shift = log(relative(y.exposure));
-    Pack<T> loss = 0;
-    for (Index d = 0; d < mean_.rows; ++d) {
-      const Pack<T> count = y.value(d) * scale_[d];
-      const Pack<T> a = mean_(d) + shift;
-      expected_(d) = if_less(0, y.weight(d), y.weight(d) * exp(a + T{0.5} * variance_(d)), 0);
-      mean_bar_(d) = expected_(d) - y.weight(d) * count;
-      loss += expected_(d) + y.weight(d) * (log_factorial(count) - count * a);
-    }
-    if (q_bar != nullptr) readout_.pull_back(q, mean_bar_, expected_, *q_bar);
+    const Pack<T> loss = sum_over_channels(q, y, q_bar != nullptr);
+    if (q_bar != nullptr) readout_.pull_back(q, mean_bar_, curvature_, *q_bar);
     return loss;
   }
 
-  // The rate is log-normal.
+  // Near a ceiling, the loss of a low count is concave.
+  Pack<T> convex_loss(const Marginal<T>& q, const Observed<T>& y, Marginal<T>& q_bar) override {
+    const Pack<T> loss = sum_over_channels(q, y, true);
+    for (Index d = 0; d < curvature_.rows; ++d) curvature_(d) = max(curvature_(d), 0);
+    readout_.pull_back(q, mean_bar_, curvature_, q_bar);
+    return loss;
+  }
+
   void signal_moments(const Marginal<T>& q, Lanes<T> mean, Lanes<T> variance) override {
     readout_.moments(q, mean, variance);
     for (Index d = 0; d < mean.rows; ++d) {
-      mean(d) = rate(d, mean(d) + T{0.5} * variance(d));
-      variance(d) = mean(d) * mean(d) * (exp(variance(d)) - 1);
+      if (ceiling_) {
+        ceiling_->to_rate_moments(d, mean(d), variance(d));
+      } else {  // the rate is log-normal
+        mean(d) = exp(mean(d) + T{0.5} * variance(d));
+        variance(d) = mean(d) * mean(d) * (exp(variance(d)) - 1);
+      }
+      mean(d) = mean(d) / unit(d);
+      variance(d) = variance(d) / unit(d) / unit(d);
     }
   }
 
   void signal(ConstLanes<T> states, Lanes<T> out) override {
     readout_.apply(states, out);
-    for_each_entry(out, [&](Index d, Index j) { out(d, j) = rate(d, out(d, j)); });
+    for_each_entry(out, [&](Index d, Index j) { out(d, j) = rate(d, out(d, j)) / unit(d); });
   }
 
   void observe(ConstLanes<T> state, ConstLanes<T> z, T exposure, Lanes<T> out) override {
     readout_.apply(state, out);
     for (Index d = 0; d < out.rows; ++d) {
-      const Pack<T> mean = relative(exposure) * exp(out(d));
+      const Pack<T> mean = relative(exposure) * rate(d, out(d));
       for (Index lane = 0; lane < lanes<T>; ++lane) {
         out(d).set(lane, static_cast<T>(count_at(mean[lane], z(d)[lane])) / scale_[d]);
       }
@@ -154,15 +183,37 @@ class PoissonKernel final : public LikelihoodKernel<T> {
   [[nodiscard]] Pack<T> relative(Pack<T> exposure) const {
     return if_less(0, exposure, exposure / typical_(0), 1);
   }
-  /// For a unit of exposure, standardised.
+  /// In counts for the typical exposure.
   [[nodiscard]] Pack<T> rate(Index channel, Pack<T> a) const {
-    return exp(a) / (typical_(0) * scale_[channel]);
+    return ceiling_ ? ceiling_->rate(channel, a) : exp(a);
+  }
+  /// Such a rate over this is for a unit of exposure, and standardised.
+  [[nodiscard]] T unit(Index channel) const { return typical_(0) * scale_[channel]; }
+
+  /// sum_d E[e r_d - y_d log r_d] - y_d log e + log y_d!, for the relative exposure e. It leaves
+  /// the derivatives in `mean_bar_` and `curvature_`.
+  Pack<T> sum_over_channels(const Marginal<T>& q, const Observed<T>& y, bool differentiate) {
+    readout_.moments(q, mean_, variance_);
+    const Pack<T> shift = log(relative(y.exposure));
+    Pack<T> total = 0;
+    for (Index d = 0; d < mean_.rows; ++d) {
+      const Pack<T> count = y.weight(d) * y.value(d) * scale_[d];
+      const Pack<T> exposure = y.weight(d) * relative(y.exposure);
+      const CountLoss<T> loss = ceiling_ ? ceiling_->expected_loss(d, mean_(d), variance_(d), count,
+                                                                   exposure, differentiate)
+                                         : log_link_loss(mean_(d), variance_(d), count, exposure);
+      total += loss.value - count * shift + y.weight(d) * log_factorial(count);
+      mean_bar_(d) = loss.mean_bar;
+      curvature_(d) = loss.curvature;
+    }
+    return total;
   }
 
   ReadoutKernel<T> readout_;
+  std::optional<CeilingKernel<T>> ceiling_;
   Shared<T> typical_;
   std::vector<T> scale_;
-  Batch<T> mean_, variance_, mean_bar_, expected_;
+  Batch<T> mean_, variance_, mean_bar_, curvature_;
 };
 
 }  // namespace
@@ -205,6 +256,7 @@ StartingPoint poisson_starting_point(const ModelOptions& options, const DataMome
   projection = projection * scale.cwiseQuotient(sd).asDiagonal();
   start.farthest_guess = farthest_guess;
   start.exposure = data.exposure;
+  if (has_ceiling(options.observation)) Ceiling::suggest(options.observation, mean, sd, start);
   return start;
 }
 

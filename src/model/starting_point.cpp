@@ -153,7 +153,7 @@ StartingPoint linear_starting_point(const ModelOptions& options, const DataMomen
   start.noise = to_numbers(noise);
   start.diffusion = to_numbers(diffusion);
   start.projection = entries(projection.matrix);
-  start.projection_offset = to_numbers(projection.offset);
+  start.center = start.projection_offset = to_numbers(projection.offset);
   start.state_sd = to_numbers(state_sd);
   start.seen_states = components ? std::min(dim, channels) : dim;
   return start;

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "core/fail.hpp"
+#include "model/ceiling.hpp"
 #include "model/part.hpp"
 #include "model/polynomial.hpp"
 
@@ -122,7 +123,8 @@ std::vector<std::string> variable_names(const Options& resolved,
   const ModelOptions& model = resolved.model;
   const std::string transform =
       model.observation.kind == "poisson" ? "log" : resolved.data.transform;
-  const bool are_channels = reads_out_states(model, std::ssize(channels));
+  const bool are_channels =
+      reads_out_states(model, std::ssize(channels)) && !has_ceiling(model.observation);
   std::vector<std::string> names;
   for (Index k = 0; k < *model.latent_dim; ++k) {
     names.push_back(!are_channels         ? fmt::format("x{}", k + 1)

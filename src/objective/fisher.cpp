@@ -157,7 +157,7 @@ void Fisher::add_rows(const SegmentBatch<double>& batch) {
   if (sum(opens) > 0) add_at(0, [&] { model_.initial.divergence(q_, opens, &q_bar_); });
   for (Index n = 0, rows = batch.most_rows(); n < rows; ++n) {
     add_at(batch.load_row(*share_, n, row_),
-           [&] { model_.likelihood->expected_loss(q_, row_, &q_bar_); });
+           [&] { model_.likelihood->convex_loss(q_, row_, q_bar_); });
   }
 }
 

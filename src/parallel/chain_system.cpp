@@ -20,8 +20,7 @@ ChainSystem::ChainSystem(const Communicator& comm, Index owned_blocks, Index blo
     : solution(comm, owned_blocks, block_size, ghost),
       size_(block_size),
       first_block_(solution.owned().begin / block_size),
-      right_(comm, owned_blocks, block_size, ghost),
-      sums_(right_.entries().size()) {
+      right_(comm, owned_blocks, block_size, ghost) {
   const auto rows = static_cast<PetscInt>(owned_blocks * block_size);
   const auto inside = static_cast<PetscInt>(std::min<Index>(owned_blocks, 3));
   check_petsc(MatCreateBAIJ(comm.get(), static_cast<PetscInt>(block_size), rows, rows,
@@ -39,12 +38,11 @@ void ChainSystem::add_link(Index block, std::span<const double> matrix,
   const std::array<PetscInt, 2> pair{first, first + 1};
   check_petsc(MatSetValuesBlocked(matrix_.get(), 2, pair.data(), 2, pair.data(), matrix.data(),
                                   ADD_VALUES));
-  for (Index i = 0; i < 2 * size_; ++i) sums_[block * size_ + i] += right[i];
+  const Entries sums = right_.entries();
+  for (Index i = 0; i < 2 * size_; ++i) sums[block * size_ + i] += right[i];
 }
 
 void ChainSystem::solve() {
-  std::copy(sums_.begin(), sums_.end(), right_.entries().begin());
-  std::fill(sums_.begin(), sums_.end(), 0);
   right_.begin_adding_ghosts();
   right_.end_adding_ghosts();
   check_petsc(MatAssemblyBegin(matrix_.get(), MAT_FINAL_ASSEMBLY));
@@ -55,6 +53,7 @@ void ChainSystem::solve() {
   check_petsc(KSPGetConvergedReason(solver_.get(), &reason));
   if (reason < 0 && reason != KSP_DIVERGED_ITS) std::ranges::fill(solution.entries(), NAN);
   check_petsc(MatZeroEntries(matrix_.get()));
+  right_.clear();
   solution.update_ghosts();
 }
 

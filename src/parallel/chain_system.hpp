@@ -32,7 +32,6 @@ class ChainSystem {
  private:
   Index size_, first_block_;
   DistributedVector right_;
-  std::vector<double> sums_;  // laid out as `right_`
   PetscHandle<_p_Mat*, destroy_mat> matrix_;
   PetscHandle<_p_KSP*, destroy_ksp> solver_;
 };

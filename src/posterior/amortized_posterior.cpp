@@ -43,7 +43,7 @@ class AmortizedPosterior final : public Posterior {
     decoder.randomize(parameters, 0.1, start.seed);
     const View<double> bias = parameters[decoder.layers.back().bias];
     for (Index i = 0; i < dim; ++i) {
-      bias(i) = start.projection_offset[i];
+      bias(i) = start.center[i];
       bias(dim + packed_diagonal(i)) = std::log(start.state_sd[i]);
     }
     // The decoder sees time in quarters of the longest trial, so that its input is of order 1.

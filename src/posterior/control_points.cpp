@@ -24,12 +24,11 @@ void ControlPoint::gather(std::span<const double> from) {
 }
 
 void ControlPoint::load(const Segments& batch, Index j, std::span<const double> points) {
-  const Index first = family_->points_of(share_->mesh.segments[0]).begin;
   for (Index lane = 0; lane < lanes<double>; ++lane) {
     const Segment& segment = *batch.segments[lane];
-    const Range range = family_->points_of(segment);
-    offsets_[lane] = (range.begin - first + j) * packed_.rows;
-    owned_[lane] = lane < batch.count && (j + 1 < range.size() || segment.closes_trial);
+    offsets_[lane] = family_->offset(*share_, segment, j);
+    owned_[lane] =
+        lane < batch.count && (j + 1 < family_->points_of(segment).size() || segment.closes_trial);
   }
   gather(points);
   assign(moments.mean, packed_.middle_rows(0, dim_));

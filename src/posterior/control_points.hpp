@@ -25,8 +25,6 @@ class ControlPoint {
   /// triangle of S. No eigenvalue of S falls below a tenth of the least that it had.
   void move(std::span<const double> step, Pack<double> length, std::span<double> points);
 
-  /// Where the point begins in a span.
-  [[nodiscard]] Index offset(Index lane) const { return offsets_[lane]; }
   /// An element leaves its last point to the next, unless it ends the trial.
   [[nodiscard]] bool is_owned(Index lane) const { return owned_[lane]; }
 

@@ -30,11 +30,6 @@ class ElementPosterior final : public Posterior {
     return {first, first + degree + 1};
   }
 
-  /// Where point j of `segment` begins among the numbers of a share.
-  [[nodiscard]] Index offset(const Share& share, const Segment& segment, Index j) const {
-    return (points_of(segment).begin - points_of(share.mesh.segments[0]).begin + j) * point_size();
-  }
-
   void start(const Share& share, const StartingPoint& start, Parameters& /*parameters*/,
              std::span<double> points) const override {
     const FirstGuess guess(share, start);

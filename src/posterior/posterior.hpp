@@ -50,6 +50,11 @@ class Posterior {
   /// first. A share stores those of all its segments in order.
   [[nodiscard]] virtual Range points_of(const Segment& segment) const = 0;
 
+  /// Where point `j` of `segment` begins among the numbers of a share.
+  [[nodiscard]] Index offset(const Share& share, const Segment& segment, Index j) const {
+    return (points_of(segment).begin - points_of(share.mesh.segments[0]).begin + j) * point_size();
+  }
+
   /// Sets the shared parameters and the share's control points, alike on any number of ranks.
   virtual void start(const Share& share, const StartingPoint& start, Parameters& parameters,
                      std::span<double> points) const = 0;

@@ -13,6 +13,7 @@
 #include "io/atomic_file.hpp"
 #include "io/csv_output.hpp"
 #include "predict/forecast_paths.hpp"
+#include "predict/runaway_rates.hpp"
 #include "predict/time_flags.hpp"
 #include "run/stored_problem.hpp"
 #include "train/sizing.hpp"
@@ -254,6 +255,7 @@ void forecast(const StoredProblem& run, const DataChoice& choice, const Forecast
   const Numbers states = filter_to_origins(kernels, data, origins);
   ForecastPaths paths(kernels, comm.share_of(options.paths), options.seed);
   ForecastTable table(data, model->units, Transform(run.options().data.transform), with_covariance);
+  RunawayRates rates(*model, run.options().model.observation);
   const auto steps = static_cast<Index>(step_count);
   const Range my_rows = comm.share_of(steps * std::ssize(origins));
   for (Index n = 0; n < std::ssize(origins); ++n) {
@@ -266,6 +268,8 @@ void forecast(const StoredProblem& run, const DataChoice& choice, const Forecast
     for (Index lead = 1; lead <= steps; ++lead) {
       const double time = time_after(origin.time, lead, step);
       paths.advance_to((time - times[0]) / gap);
+      for_each_entry(view_of(paths.signals()),
+                     [&](Index path, Index d) { rates.see(d, paths.signals()(path, d)); });
       const Matrix signals = gather(comm, paths.signals());
       const Matrix observations = gather(comm, paths.observations());
       if (my_rows.contains(n * steps + lead - 1))
@@ -279,6 +283,7 @@ void forecast(const StoredProblem& run, const DataChoice& choice, const Forecast
         "/diverged in forecast.h5 counts them at each time.",
         diverged, options.paths * std::ssize(origins)));
   }
+  rates.review(data, notify);
   table.write(out);
 }
 

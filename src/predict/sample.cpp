@@ -10,6 +10,7 @@
 #include "predict/data_choice.hpp"
 #include "predict/posterior_paths.hpp"
 #include "predict/prior_paths.hpp"
+#include "predict/runaway_rates.hpp"
 #include "predict/time_flags.hpp"
 #include "run/folder.hpp"
 #include "run/stored_problem.hpp"
@@ -31,6 +32,7 @@ class Recording {
         kernels_(model),
         transform_(run.options().data.transform),
         paths_(comm_->share_of(options.paths)),
+        rates_(model, run.options().model.observation),
         signal_lanes_(model.channels()) {
     const double step = options.step.value_or(model.units.time);
     const double records = std::floor(duration / step + 1e-9) + 1;
@@ -47,6 +49,7 @@ class Recording {
   }
 
   [[nodiscard]] Range paths() const { return paths_; }
+  [[nodiscard]] const RunawayRates& rates() const { return rates_; }
   /// The times of the records, in typical gaps from the first.
   [[nodiscard]] const Numbers& elapsed() const { return elapsed_; }
 
@@ -59,6 +62,7 @@ class Recording {
         latent_[row * states.rows + k] = units.states.to_user(k, states(k)[lane]);
       }
       for (Index d = 0; d < signal_lanes_.rows; ++d) {
+        rates_.see(d, signal_lanes_(d)[lane]);
         signal_[row * signal_lanes_.rows + d] =
             transform_.undo(units.channels.to_user(d, signal_lanes_(d)[lane]));
       }
@@ -86,6 +90,7 @@ class Recording {
   ModelKernels<double> kernels_;
   Transform transform_;
   Range paths_;
+  RunawayRates rates_;
   Batch<double> signal_lanes_;
   Numbers time_, elapsed_;
   Numbers latent_, signal_;  // [paths, T, K], [paths, T, D]
@@ -190,6 +195,7 @@ std::filesystem::path sample(const StoredProblem& run, const SampleOptions& opti
         "keeps paths near the data.",
         diverged, options.paths));
   }
+  recording.rates().review(data, notify);
   Hdf5Writer file(comm);
   recording.add_to(file);
   file.add_texts("channel", data.channels());

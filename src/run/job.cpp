@@ -37,6 +37,18 @@ void check_outcome(const Problem& problem, const TrainingState& state, const Est
        state.first_loss, nelbo.value);
 }
 
+/// A fixed rule of times and states can be beaten, most of all where the noise fell in training.
+void review_fixed_rule(const Problem& problem, const TrainingState& state, const Estimate& nelbo,
+                       const Notify& notify) {
+  if (state.adam || state.history.empty() || problem.options.model.drift.sparse == true) return;
+  const double gap = nelbo.value - state.history.back();
+  if (gap < 1 + 0.1 * static_cast<double>(problem.values)) return;
+  notify(fmt::format(
+      "The nELBO is {:.3g} nats above the last loss, so that loss was too coarse to train on. "
+      "Raise train.samples from {}, or set correction.estimator = \"quadrature\".",
+      gap, *problem.options.train.samples));
+}
+
 }  // namespace
 
 Job::Job(const Communicator& comm, const RunOptions& run)
@@ -151,6 +163,7 @@ Fit Job::wrap_up(Training& training, bool finished) {
   if (finished) {
     check_outcome(problem, training.state, nelbo);
     review_fit(problem, notifier());
+    review_fixed_rule(problem, training.state, nelbo, notifier());
   }
   if (folder_) {
     timers_.time(Phase::io,

@@ -101,16 +101,13 @@ void CondensedSystem::substitute(const Kept& kept, std::span<const double> ends,
   }
 
   const Pack<double> decrement = dot<double>(kept.gradient, unknowns_);
-  const Posterior& posterior = *problem_->posterior;
-  const Index origin = posterior.points_of(problem_->share.mesh.segments[0]).begin;
   for (Index lane = 0; lane < kept.batch.count; ++lane) {
     const Segment& segment = *kept.batch.segments[lane];
     decrements[index_of(segment)] += decrement[lane];
     for (Index j = 0; j <= degree_; ++j) {
-      const Index point = posterior.points_of(segment).begin - origin + j;
+      const Index first = problem_->posterior->offset(problem_->share, segment, j) + entries_.begin;
       for (Index i = 0; i < size; ++i) {
-        step[point * posterior.point_size() + entries_.begin + i] =
-            -unknowns_(Fisher::place_of(j, degree_) * size + i)[lane];
+        step[first + i] = -unknowns_(Fisher::place_of(j, degree_) * size + i)[lane];
       }
     }
   }

@@ -35,6 +35,7 @@ void fill_in(DriftOptions& drift, int dim, bool lbfgs) {
 void fill_in(ModelOptions& model, Index channels, bool counts) {
   unless_given(model.observation.kind, counts ? "poisson" : "gaussian");
   if (!model.observation.correlation.empty()) unless_given(model.observation.covariance, "full");
+  if (!model.observation.ceiling.empty()) unless_given(model.observation.link, "logistic");
   if (model.drift.user) unless_given(model.latent_dim, model.drift.user->signature().states);
   const NumberRows& readout = model.observation.matrix;
   const Index implied = !readout.empty()              ? std::ssize(readout[0])
@@ -144,6 +145,13 @@ Options with_defaults(Options options, const Schedule& schedule, Index channels)
   unless_given(options.correction.estimator, lbfgs ? "taylor" : "monte_carlo");
   fill_in(options.train, options.posterior, schedule, options.model);
   return options;
+}
+
+// Graded times are even in the logarithm of the distance from a row, down to the doubling time.
+int times_for_spikes(const Model& model, int degree) {
+  constexpr double times_an_e_fold = 0.6;  // for each degree; it leaves under 0.001 nat a row
+  const double e_folds = -std::log(std::fmin(std::fmax(model.doubling_time(), 1e-12), 1));
+  return 1 + static_cast<int>(std::ceil(times_an_e_fold * degree * e_folds));
 }
 
 }  // namespace hsde

@@ -22,14 +22,12 @@ bool leaves_the_drift_open(const ModelOptions& model, Index channels) {
 }
 
 /// Regresses the channels after the first `leading` on a polynomial of those, in the whole rows.
+/// `strides` are the channels' mean changes in a row, in spreads.
 bool others_follow(const ChannelMeans& rows, Index row_count, const DataMoments& moments,
-                   Index leading, int degree) {
+                   const Numbers& strides, Index leading, int degree) {
   const Monomials monomials(leading, degree);
   const Index terms = monomials.size();
   const Index channels = moments.channels.size();
-  const Numbers strides = rows.mean(0, [&](const Neighbourhood& y) {
-    return std::abs(y.value - y.before) / moments.channels.scale[y.channel];
-  });
   const double travel_a_row = as_vector(strides).head(leading).sum();
   const Index followers = channels - leading;
   const Index stride = 1 + row_count / most_rows;
@@ -80,8 +78,11 @@ std::optional<int> find_leading_states(const ChannelMeans& rows, Index row_count
       !leaves_the_drift_open(model, channels)) {
     return {};
   }
+  const Numbers strides = rows.mean(0, [&](const Neighbourhood& y) {
+    return std::abs(y.value - y.before) / moments.channels.scale[y.channel];
+  });
   for (const auto& [leading, degree] : {std::pair{2, 10}, {3, 6}}) {
-    if (leading < channels && others_follow(rows, row_count, moments, leading, degree)) {
+    if (leading < channels && others_follow(rows, row_count, moments, strides, leading, degree)) {
       return leading;
     }
   }

@@ -161,10 +161,9 @@ class NaturalGradient {
     for (const Range run : runs_) {
       for (const Segment& segment : segments_.subspan(run.begin, run.size())) {
         if (trials_[segment.trial].open) continue;
-        const Range range = posterior.points_of(segment);
-        const Index first =
-            (range.begin - posterior.points_of(segments_[0]).begin) * posterior.point_size();
-        std::copy_n(&origin_[first], range.size() * posterior.point_size(), &points[first]);
+        const Index first = posterior.offset(problem_->share, segment, 0);
+        const Index count = posterior.points_of(segment).size() * posterior.point_size();
+        std::copy_n(&origin_[first], count, &points[first]);
       }
     }
   }

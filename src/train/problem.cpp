@@ -51,6 +51,14 @@ void start_posterior(Problem& problem, const StartingPoint& start) {
   problem.points->update_ghosts();
 }
 
+/// The one default that needs the model's values.
+void add_times_for_spikes(Problem& problem, const TrainOptions& given) {
+  Options& options = problem.options;
+  if (given.samples || given.optimizer != "lbfgs" || options.posterior.kind != "elements") return;
+  options.train.samples =
+      std::max(*options.train.samples, times_for_spikes(*problem.model, *options.posterior.degree));
+}
+
 }  // namespace
 
 Problem::Problem(const Dataset& dataset, Options resolved, const Units& units)
@@ -99,6 +107,7 @@ std::unique_ptr<Problem> Problem::from_data(const Dataset& data, const Options& 
   ModelOptions first = options.model;
   if (first.drift.operators) data.comm().together([&] { read_operators(first, start); });
   problem->model->start(first, start);
+  add_times_for_spikes(*problem, given.train);
   start_posterior(*problem, start);
   return problem;
 }
@@ -111,10 +120,12 @@ std::unique_ptr<Problem> Problem::from_model(const Dataset& data, const Options&
   auto problem = std::make_unique<Problem>(data, options, fitted.units);
   StartingPoint start;
   start.units = fitted.units;
+  start.center.assign(fitted.dim(), 0);
   fitted.likelihood->suggest_states(fitted.parameters, start);
   start_posterior(*problem, start);
   problem->model->parameters.copy_blocks(fitted.parameters);
   problem->model->parameters.fix_all();
+  add_times_for_spikes(*problem, given.train);
   return problem;
 }
 

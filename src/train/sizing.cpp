@@ -18,8 +18,8 @@ namespace {
 constexpr Index max_channels = 2048;
 constexpr Index max_amortized_rows = 2048;
 
-/// The node's memory, or less if a control group sets a limit, as SLURM and containers do.
-double node_memory() {
+/// A rank's share of the node's memory, which a control group may limit, as under SLURM.
+double rank_memory(const Communicator& comm) {
   double bytes =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   std::ifstream groups("/proc/self/cgroup");
@@ -34,7 +34,7 @@ double node_memory() {
       if (!group.has_relative_path()) break;
     }
   }
-  return bytes;
+  return bytes / comm.ranks_on_node();
 }
 
 double sum_of(const std::vector<int>& widths) {
@@ -76,12 +76,12 @@ void check_channels(Index channels) {
 }
 
 bool fits_in_memory(const Communicator& comm, double bytes) {
-  return !comm.any(bytes > node_memory() / comm.ranks_on_node());
+  return !comm.any(bytes > rank_memory(comm));
 }
 
 void check_memory(const Communicator& comm, double bytes, std::string_view task,
                   std::string_view remedy) {
-  const double available = node_memory() / comm.ranks_on_node();
+  const double available = rank_memory(comm);
   comm.together([&] {
     if (bytes <= available) return;
     refuse("{} needs about {} of memory a rank, and a rank has {}. {}", task, format_bytes(bytes),

@@ -14,6 +14,9 @@ struct Problem;
 
 void check_channels(Index channels);
 
+/// Whether every rank has that much. Collective.
+[[nodiscard]] bool fits_in_memory(const Communicator& comm, double bytes);
+
 /// Refuses a `task` that needs more `bytes` on some rank than its share of the node. Collective.
 void check_memory(const Communicator& comm, double bytes, std::string_view task,
                   std::string_view remedy);
@@ -23,9 +26,6 @@ void check_memory(const Communicator& comm, double bytes, std::string_view task,
 [[nodiscard]] double check_size(const Problem& problem);
 
 /// Such as "1.5 GiB".
-/// Whether every rank has that much. Collective.
-[[nodiscard]] bool fits_in_memory(const Communicator& comm, double bytes);
-
 [[nodiscard]] std::string format_bytes(double bytes);
 
 }  // namespace hsde

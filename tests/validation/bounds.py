@@ -1,5 +1,6 @@
 """Whether every shipped model stays near its data in a long simulation."""
 
+import os
 import tomllib
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import h5py
 import numpy as np
 from bench import Bench, print_table
 from exact import Array
-from harness import INPUTS, public_data
+from harness import INPUTS
 
 SPANS = 20
 # The names under which other experiments fit the same decks.
@@ -36,8 +37,8 @@ def spreads_from(values: Array, paths: Array) -> float:
     return float((distance[..., spread > 0] / spread[spread > 0]).max())
 
 
-def farthest(bench: Bench, run: Path) -> tuple[float, str]:
-    """On the scale on which the model sees the channels; and for counts, as counts too."""
+def farthest(bench: Bench, run: Path) -> float:
+    """After any transform. Rates are taken as counts at the typical exposure."""
     with h5py.File(run / "results.h5") as results:
         deck = tomllib.loads(results["deck"][()].decode())
         values, time = results["data/values"][:], results["data/time"][:]
@@ -46,13 +47,9 @@ def farthest(bench: Bench, run: Path) -> tuple[float, str]:
         more = ["--inputs", repeated_inputs(results, time[0] + SPANS * span)] if driven else []
         paths = bench.sample(run, 256, SPANS * span, span / 50, *more)
         if deck["model"]["observation"]["kind"] == "poisson":
-            counts = paths * results["model/observation/exposure"][()]
-            rates = results["posterior/signal_mean"][:]
-            aside = (
-                f"{spreads_from(values, counts):.0f}; the data, {spreads_from(values, values):.0f}"
-            )
-            return spreads_from(np.log(rates), np.log(paths)), aside
-    return spreads_from(values, np.log(paths) if deck["data"]["transform"] == "log" else paths), ""
+            paths *= results["model/observation/exposure"][()]
+    paths = np.log(paths) if deck["data"]["transform"] == "log" else paths
+    return spreads_from(values, paths)
 
 
 def bounds(bench: Bench) -> None:
@@ -63,9 +60,10 @@ def bounds(bench: Bench) -> None:
         model = deck.get("model", {})
         if "drift" in model.get("fixed", []) or model.get("drift", {}).get("kind") == "mlp":
             continue
-        if deck["data"]["path"].startswith("$HSDE_DATA_DIR"):
-            public_data("")
-        distance, as_counts = farthest(bench, bench.fit(path.stem, RUNS.get(path.stem, path.stem)))
+        if deck["data"]["path"].startswith("$HSDE_DATA_DIR") and "HSDE_DATA_DIR" not in os.environ:
+            rows.append([f"`{path.name}`", "skipped"])
+            continue
+        distance = farthest(bench, bench.fit(path.stem, RUNS.get(path.stem, path.stem)))
         bench.expect(distance <= 10, f"the bounds of {path.name}")
-        rows.append([f"`{path.name}`", f"{distance:.1f}", as_counts])
-    print_table(["Deck", "Farthest, in spreads", "As counts"], rows)
+        rows.append([f"`{path.name}`", f"{distance:.1f}"])
+    print_table(["Deck", "Farthest, in spreads"], rows)

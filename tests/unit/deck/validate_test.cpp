@@ -43,6 +43,8 @@ TEST(Validate, TakesTheEdgeOfEachRangeAndRefusesBeyondIt) {
       {"model.drift.weight_precision", {"0"}, {"-1"}},
       {"model.diffusion.scale", {"0.1", "[[1, 0], [-1, 1]]"}, {"0"}},
       {"model.observation.noise", {"0.1"}, {"0", "-1"}},
+      {"model.observation.link", {"log", "logistic"}, {"softplus"}},
+      {"model.observation.ceiling", {"0.1", "[1, 2]"}, {"0", "-1"}},
       {"posterior.degree", {"1", "8"}, {"0", "9"}},
       {"posterior.max_length", {"0.1"}, {"0"}},
       {"posterior.min_length", {"0"}, {"-1"}},

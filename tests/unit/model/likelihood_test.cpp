@@ -24,21 +24,30 @@ struct Observer {
     return result;
   }
 
-  /// Of a row and a Gaussian state, both in the user's units.
-  double loss(const Vector& row, const Vector& mean, const Matrix& covariance,
-              double exposure = 0) {
-    const Units& units = model.units;
+  // Rows and Gaussian states are given in the user's units.
+
+  [[nodiscard]] Observed<double> observed(const Vector& row, double exposure = 0) const {
     Observed<double> y(channels);
     y.exposure = exposure;
     for (Index d = 0; d < channels; ++d) {
       y.weight(d) = std::isnan(row(d)) ? 0 : 1;
-      y.value(d) = std::isnan(row(d)) ? 0 : units.channels.to_internal(d, row(d));
+      y.value(d) = std::isnan(row(d)) ? 0 : model.units.channels.to_internal(d, row(d));
     }
-    const Marginal<double> q(2);
-    for (Index k = 0; k < 2; ++k) q.mean(k) = units.states.to_internal(k, mean(k));
-    const Vector inverse = as_vector(units.states.scale).cwiseInverse();
+    return y;
+  }
+
+  [[nodiscard]] Marginal<double> marginal(const Vector& mean, const Matrix& covariance) const {
+    Marginal<double> q(2);
+    for (Index k = 0; k < 2; ++k) q.mean(k) = model.units.states.to_internal(k, mean(k));
+    const Vector inverse = as_vector(model.units.states.scale).cwiseInverse();
     set_lanes(q.covariance, inverse.asDiagonal() * covariance * inverse.asDiagonal());
-    return kernels->likelihood->expected_loss(q, y, nullptr)[0];
+    return q;
+  }
+
+  double loss(const Vector& row, const Vector& mean, const Matrix& covariance,
+              double exposure = 0) {
+    const Marginal<double> q = marginal(mean, covariance);
+    return kernels->likelihood->expected_loss(q, observed(row, exposure), nullptr)[0];
   }
 
   ModelOptions options;
@@ -58,38 +67,110 @@ DataMoments count_moments() {
   return moments;
 }
 
-ObservationOptions counts(const Numbers& offset) {
-  return {"poisson", to_rows(readout()), offset, {}, {}, {}};
+/// With the logistic link if there is a ceiling.
+ObservationOptions counts(const Numbers& offset, const Numbers& ceiling = {}) {
+  const char* link = ceiling.empty() ? "log" : "logistic";
+  return {"poisson", to_rows(readout()), offset, {}, {}, {}, link, ceiling};
+}
+
+/// The mean of `f` of a channel's rate over a Gaussian state, by the trapezoidal rule.
+template <class F>
+double mean_over_rates(const ObservationOptions& given, Index d, const Vector& mean,
+                       const Matrix& covariance, F f) {
+  const Matrix c = readout().row(d);
+  const double sd = std::sqrt(times(times(c, covariance), c.transpose())(0));
+  const double ceiling = given.ceiling.empty() ? HUGE_VAL : given.ceiling[d];
+  double total = 0;
+  for (int n = -200; n <= 200; ++n) {
+    const double z = n / 20.0;
+    const double rate = 1 / (std::exp(-times(c, mean)(0) - given.offset[d] - sd * z) + 1 / ceiling);
+    total += f(rate) * std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi) / 20;
+  }
+  return total;
+}
+
+struct Accuracy {
+  ObservationOptions given;
+  double variance;  // of each state
+  double tolerance;
+};
+
+std::vector<Accuracy> accuracies() {
+  const Numbers offset{-0.3, 4.5, 9.6};
+  const Numbers ceiling{20, 70, 9000};
+  return {{counts(offset), 0.3, 1e-11},
+          {counts(offset, ceiling), 0, 1e-11},
+          {counts(offset, ceiling), 1, 1e-6},
+          {counts(offset, ceiling), 4, 1e-3}};
 }
 
 TEST(Poisson, ExpectedLossIsTheIntegralOfTheLogProbability) {
-  const Numbers offset{-0.3, 4.5, 9.6};
-  Observer observer(counts(offset), count_moments());
   const Vector mean = Eigen::Vector2d(0.3, -0.4);
-  const Matrix covariance = Samples().covariance(2) / 4;
-  for (const double exposure : {0.0, 0.1, 0.7}) {
-    for (const Vector row : {Eigen::Vector3d(0, 17, 3500), {1, NAN, 2}, {5, 0, NAN}}) {
-      double expected = 0;
-      for (Index d = 0; d < channels; ++d) {
-        const Matrix c = readout().row(d);
-        const double sd = std::sqrt(times(times(c, covariance), c.transpose())(0));
-        for (int n = -200; n <= 200 && !std::isnan(row(d)); ++n) {
-          const double z = n / 20.0;
-          const double count =
-              (exposure > 0 ? exposure : 0.25) * std::exp(times(c, mean)(0) + offset[d] + sd * z);
-          double log_mass = -count;
-          for (int k = 1; k <= row(d); ++k) log_mass += std::log(count / k);
-          expected -= log_mass * std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi) / 20;
+  for (const auto& [given, variance, tolerance] : accuracies()) {
+    Observer observer(given, count_moments());
+    const Matrix covariance = variance * (Matrix(2, 2) << 1, 0.4, 0.4, 1).finished();
+    for (const double exposure : {0.0, 0.1, 0.7}) {
+      for (const Vector row : {Eigen::Vector3d(0, 17, 3500), {1, NAN, 2}, {5, 0, NAN}}) {
+        double expected = 0;
+        for (Index d = 0; d < channels; ++d) {
+          if (std::isnan(row(d))) continue;
+          expected -= mean_over_rates(given, d, mean, covariance, [&](double rate) {
+            const double count = (exposure > 0 ? exposure : 0.25) * rate;
+            double log_mass = -count;
+            for (int k = 1; k <= row(d); ++k) log_mass += std::log(count / k);
+            return log_mass;
+          });
         }
+        EXPECT_TRUE(is_close(observer.loss(row, mean, covariance, exposure), expected, tolerance));
       }
-      EXPECT_TRUE(is_close(observer.loss(row, mean, covariance, exposure), expected, 1e-11));
     }
   }
 }
 
-TEST(Poisson, NewCountsAreWholeAndHaveTheRateAsMeanAndVariance) {
+TEST(Poisson, SignalHasTheMomentsOfTheRate) {
+  const Vector mean = Eigen::Vector2d(0.3, -0.4);
+  const Batch<double> first(channels);
+  const Batch<double> second(channels);
+  for (const auto& [given, variance, tolerance] : accuracies()) {
+    Observer observer(given, count_moments());
+    const Matrix covariance = variance * Matrix::Identity(2, 2);
+    observer.kernels->likelihood->signal_moments(observer.marginal(mean, covariance), first,
+                                                 second);
+    for (Index d = 0; d < channels; ++d) {
+      const double unit = observer.model.units.channels.scale[d];
+      const double rate = mean_over_rates(given, d, mean, covariance, [](double r) { return r; });
+      const double square = mean_over_rates(given, d, mean, covariance,
+                                            [=](double r) { return std::pow(r / rate - 1, 2); });
+      EXPECT_NEAR(unit * first(d)[0] / rate, 1, tolerance);
+      EXPECT_NEAR(second(d)[0] * std::pow(unit / rate, 2), square, 10 * tolerance);
+    }
+  }
+}
+
+TEST(Poisson, ConvexLossDropsTheNegativeCurvatureOfALowCountNearItsCeiling) {
+  Observer observer(counts({2, 4.5, 9.6}, {1, 70, 9000}), count_moments());
+  LikelihoodKernel<double>& kernel = *observer.kernels->likelihood;
+  const Marginal<double> q = observer.marginal(Vector::Zero(2), Matrix::Identity(2, 2) / 10);
+  Marginal<double> exact(2);
+  Marginal<double> convex(2);
+  for (const double count : {0, 1}) {
+    const Observed<double> y = observer.observed(Eigen::Vector3d(count, NAN, NAN));
+    EXPECT_EQ(kernel.convex_loss(q, y, convex)[0], kernel.expected_loss(q, y, &exact)[0]);
+    EXPECT_EQ(convex.mean(0)[0], exact.mean(0)[0]);
+    EXPECT_EQ(exact.covariance(0, 0)[0] < 0, count == 0);
+    EXPECT_EQ(convex.covariance(0, 0)[0], std::max(exact.covariance(0, 0)[0], 0.0));
+  }
+}
+
+class PoissonDraws : public ::testing::TestWithParam<bool> {};
+
+TEST_P(PoissonDraws, AreWholeAndHaveTheRateAsMeanAndVariance) {
   const Vector means = Eigen::Vector3d(0.4, 35, 900);
-  Observer observer(counts(to_numbers((means / 0.5).array().log())), count_moments());
+  const Vector rates = means / 0.5;
+  Observer observer(GetParam()
+                        ? counts(to_numbers((3 * rates).array().log()), to_numbers(1.5 * rates))
+                        : counts(to_numbers(rates.array().log())),
+                    count_moments());
   const Units& units = observer.model.units;
   const Batch<double> state(2);
   for (Index k = 0; k < 2; ++k) state(k) = units.states.to_internal(k, 0);
@@ -111,6 +192,8 @@ TEST(Poisson, NewCountsAreWholeAndHaveTheRateAsMeanAndVariance) {
   EXPECT_TRUE(is_close(mean, Vector::Ones(channels), 2e-3));
   EXPECT_TRUE(is_close(variance, Vector::Ones(channels), 2e-3));
 }
+
+INSTANTIATE_TEST_SUITE_P(WithAndWithoutACeiling, PoissonDraws, ::testing::Bool());
 
 TEST(CorrelatedNoise, LossIsThatOfTheCellsThatArePresent) {
   const Matrix correlation = (Matrix(3, 3) << 1, 0.8, -0.3, 0.8, 1, 0.1, -0.3, 0.1, 1).finished();

@@ -149,11 +149,13 @@ TEST(ElementGradient, MatchesDifferencesWithUncertainAndConstrainedWeights) {
 }
 
 TEST(ElementGradient, MatchesDifferencesForCountsAndCorrelatedNoise) {
-  for (const bool counts : {true, false}) {
+  for (const std::string link : {"log", "logistic", ""}) {
+    const bool counts = !link.empty();
     for (const char* covariance : {"full", "diagonal"}) {
       Options options = problem_options("elements", "neural");
       options.posterior.covariance = covariance;
       options.model.observation.kind = counts ? "poisson" : "gaussian";
+      if (counts) options.model.observation.link = link;
       options.model.observation.covariance = "full";
       Problem problem(options, ragged_trials(), counts ? 2 : 4);
       Numbers exposure;

@@ -29,11 +29,13 @@ def as_given(run: Run, values: Floats) -> Floats:
     return np.exp(values) if run.transform == "log" else np.expm1(values)
 
 
-def posterior_band(run: Run, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
-    if run.has_counts:  # a rate is log-normal
+def posterior_band(run: Run, channel: int, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
+    if run.has_counts:  # a rate is log-normal, but for its ceiling
         variance = np.log1p((sd / mean) ** 2)
         median, factor = mean * np.exp(-variance / 2), np.exp(REACH * np.sqrt(variance))
-        return median / factor, median * factor
+        observation = run.results["model/observation"]
+        ceiling = observation["ceiling"][channel] if "ceiling" in observation else np.inf
+        return median / factor, np.minimum(median * factor, ceiling)
     return as_given(run, mean - REACH * sd), as_given(run, mean + REACH * sd)
 
 
@@ -56,7 +58,7 @@ def draw_fit(axes: Axes, run: Run, stretch: Stretch, channel: int, until: float)
         axes.plot(time[held], values[held], "o", color=DATA, label="held out", **ring)
     mean, sd = stretch.mean[:, channel], stretch.sd[:, channel]
     axes.plot(stretch.posterior_time, as_given(run, mean), color=MODEL, label="posterior")
-    band = posterior_band(run, mean, sd)
+    band = posterior_band(run, channel, mean, sd)
     axes.fill_between(stretch.posterior_time, *band, color=MODEL, alpha=0.25, lw=0)
 
 
