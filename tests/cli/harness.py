@@ -52,6 +52,10 @@ def summary(run: Path | str) -> dict[str, Any]:
     return dict(json.loads(Path(run, "summary.json").read_text()))
 
 
+def scores(run: Path | str) -> dict[str, Any]:
+    return dict(json.loads(Path(run, "evaluate/scores.json").read_text()))
+
+
 def table(path: Path | str) -> list[dict[str, str]]:
     with Path(path).open(newline="") as file:
         return list(csv.DictReader(file))

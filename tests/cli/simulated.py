@@ -20,7 +20,7 @@ LORENZ = {
 def heun(
     drift: Callable[[Array], Array],
     first: Array,
-    diffusion: float,
+    diffusion: float | Array,
     gap: float,
     rows: int,
     random: np.random.Generator,

@@ -1,5 +1,7 @@
 """The posterior under a fixed model: natural-gradient steps, and L-BFGS where they do not apply."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from harness import INPUTS, hsde, losses, summary
@@ -66,13 +68,12 @@ def test_either_method_reaches_the_kalman_filters_bound(covariance, fewest, most
     assert fewest <= summary("ou_spiral.run")["steps"] <= most
 
 
-@pytest.mark.parametrize("noise", [1e-4, 1e-6])
-def test_a_nearly_exact_channel_still_reaches_the_kalman_filters_bound(noise):
-    """One of two states is seen, so the covariance is nearly singular at each row."""
+def fit_nearly_exact_channel(noise, settings):
+    """One of two states is seen, so the covariance is nearly singular at each row. Returns what
+    the fit said, and how far its nELBO lies above -log p(y)."""
     _, time, y = write_series("data.csv", [12], channels=1).T
-    settings = {
+    model = {
         "train.optimizer": "lbfgs",
-        "train.samples": 64,
         "train.steps": 150,
         "model.fixed": '["drift", "diffusion", "observation", "initial"]',
         "model.drift": '{kind="linear", matrix=[[-0.5, 0], [0, -0.5]]}',
@@ -80,7 +81,29 @@ def test_a_nearly_exact_channel_still_reaches_the_kalman_filters_bound(noise):
         "model.initial": "{mean=[0, 0], covariance=[[1, 0], [0, 1]]}",
         "model.observation": f"{{matrix=[[1, 0]], noise={noise}}}",
     }
-    hsde("fit", "data.csv", ranks=2, settings=settings)
+    said = hsde("fit", "data.csv", ranks=2, settings={**model, **settings}).stderr
     covariance = np.exp(-abs(time - time[:, None]) / 2) + noise**2 * np.eye(12)
     exact = (y @ np.linalg.solve(covariance, y) + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
-    assert summary("data.run")["nelbo"] == pytest.approx(exact, abs=0.02)
+    return said, summary("data.run")["nelbo"] - exact
+
+
+@pytest.mark.parametrize("noise", [1e-2, 1e-4, 1e-6])
+def test_a_nearly_exact_channel_still_reaches_the_kalman_filters_bound(noise):
+    said, gap = fit_nearly_exact_channel(noise, {})
+    assert abs(gap) < 0.02
+    assert "too coarse" not in said
+
+
+def test_too_few_times_for_a_nearly_exact_channel_are_reported():
+    said, gap = fit_nearly_exact_channel(1e-3, {"train.samples": 9})
+    assert gap > 10
+    assert said.count("Raise train.samples from 9") == 1
+
+
+@pytest.mark.parametrize(("noise", "handed_over"), [(1e-2, False), (1e-9, True)])
+def test_steps_that_stall_are_handed_to_lbfgs(noise, handed_over, monkeypatch):
+    """Rounding hides the least variance of the second. Only L-BFGS calls TAO."""
+    monkeypatch.setenv("PETSC_OPTIONS", "-log_view :petsc.log")
+    fit_nearly_exact_channel(noise, {})
+    assert ("TaoSolve" in Path("petsc.log").read_text()) == handed_over
+    assert losses("data.run")[-1] < losses("data.run")[0]

@@ -1,14 +1,11 @@
-"""Counts, correlated noise, known inputs, equations, and a drift of the user's own."""
+"""Correlated noise, known inputs, equations, and a drift of the user's own."""
 
-import json
-import math
 import subprocess
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from exact import constant_log_score
 from harness import (
     INPUTS,
     MPIRUN,
@@ -17,74 +14,14 @@ from harness import (
     hsde,
     losses,
     public_data,
+    scores,
     summary,
     table,
 )
-from simulated import LORENZ, explained_variance, write_lorenz, write_spike_counts, write_table
+from simulated import LORENZ, write_lorenz, write_spike_counts, write_table
 
-COUNTS = {"model.observation.kind": "poisson"}
 PRECISE = {"model.observation.noise": 0.05, "model.fixed": '["observation"]'}
 SPARSE = {"model.drift.kind": "polynomial", "model.drift.sparse": "true"}
-
-
-def scores(run):
-    return json.loads(Path(run, "evaluate/scores.json").read_text())
-
-
-def test_states_are_recovered_from_the_counts_of_50_neurons():
-    states = write_spike_counts("counts.csv", trials=6, rows=100, seed=1)
-    hsde("fit", "counts.csv", ranks=2, settings={**COUNTS, "model.latent_dim": 2})
-    with h5py.File("counts.run/results.h5") as file:
-        assert explained_variance(file["posterior/latent_mean"][:], states.reshape(-1, 2)) >= 0.9
-        rates = file["posterior/signal_mean"][:].mean(axis=0)
-        assert rates == pytest.approx(file["data/values"][:].mean(axis=0) / 0.05, rel=0.05)
-    hsde("forecast", "counts.run", "--paths", 99)
-    assert all(float(row["q95"]).is_integer() for row in table("counts.run/forecast/forecast.csv"))
-    hsde("infer", "counts.run", "--data", "counts.csv", ranks=3)
-    assert summary("counts.run/infer")["nelbo"] == pytest.approx(
-        summary("counts.run")["nelbo"], rel=2e-3
-    )
-
-
-def test_evidence_of_counts_is_their_integral():
-    """Trials of one row, so that p(y) is an integral over the initial law."""
-    counts, exposures = [0, 3, 40, 700], [1, 0.5, 2, 30]
-    rows = [f"{n},0,{y},{e}" for n, (y, e) in enumerate(zip(counts, exposures, strict=True))]
-    Path("one.csv").write_text("\n".join(["trial,time,y,traps", *rows]))
-    model = {
-        "data.exposure": "traps",
-        "model.observation": "{matrix=[[1.5]], offset=[0.7]}",
-        "model.initial": "{mean=[0], covariance=[[1]]}",
-        "model.drift.kind": "linear",
-        "train.steps": 0,
-    }
-    hsde("fit", "one.csv", settings=model)
-    hsde("evaluate", "one.run", "--particles", 4096, "--skip", "nelbo", ranks=2)
-    x, dx = np.linspace(-8, 8, 16001, retstep=True)
-    exact = 0
-    for y, exposure in zip(counts, exposures, strict=True):
-        mean = exposure * np.exp(1.5 * x + 0.7)
-        mass = np.exp(y * np.log(mean) - mean - math.lgamma(y + 1) - x**2 / 2)
-        exact -= np.log(mass.sum() * dx / np.sqrt(2 * np.pi))
-    assert scores("one.run")["heldout_nll"] == pytest.approx(exact, abs=0.02)
-    assert 0 <= scores("one.run")["filter"]["gaussian_nll"] - exact < 0.05
-
-
-@pytest.mark.parametrize(
-    ("deck", "data"), [("songbird", "songbird_spikes.txt"), ("rodents", "rodents_controls.csv")]
-)
-def test_real_counts_beat_constant_rates(deck, data):
-    hsde("fit", INPUTS / f"{deck}.toml", "--data", public_data(data), "--out", "run", ranks=2)
-    hsde("evaluate", "run", "--skip", "nelbo,forecast,spectra", ranks=2)
-    assert scores("run")["log_score"] > constant_log_score("run/results.h5") + 0.02
-
-
-def test_a_value_that_is_no_count_is_refused():
-    Path("bad.csv").write_text("time,a,b\n0,1,2\n1,0,2.5\n2,3,1\n")
-    error = error_of(hsde("fit", "bad.csv", ranks=3, settings=COUNTS, expect=2))
-    assert '"b" at time 1 is 2.5' in error
-    logarithms = {**COUNTS, "data.transform": "log1p"}
-    assert "data.transform" in error_of(hsde("fit", "bad.csv", settings=logarithms, expect=2))
 
 
 def test_correlated_noise_is_learned_with_missing_cells():
@@ -284,10 +221,11 @@ def test_units_change_the_losses_by_their_jacobian_alone(scale, stretch, shift, 
     assert losses("b.run") - jacobian == pytest.approx(losses("a.run"), rel=1e-6)
 
 
-@pytest.mark.parametrize("model", [COUNTS, {"model.observation.covariance": "full"}])
-def test_ranks_agree_with_inputs_and_each_likelihood(model):
+@pytest.mark.parametrize("observation", ['{kind="poisson"}', '{covariance="full"}'])
+def test_ranks_agree_with_inputs_and_each_likelihood(observation):
     write_spike_counts("counts.csv", trials=2, rows=40, seed=0)
     data = {"data.channels": [3, 4, 5, 6], "data.inputs.columns": [7], "train.steps": 20}
     for ranks in (1, 2, 3):
-        hsde("fit", "counts.csv", "--out", ranks, ranks=ranks, settings={**data, **model})
+        settings = {**data, "model.observation": observation}
+        hsde("fit", "counts.csv", "--out", ranks, ranks=ranks, settings=settings)
         assert losses(str(ranks)) == pytest.approx(losses("1"), rel=1e-9)

@@ -1,6 +1,5 @@
 """What the experiments share: runs in the work folder, tables, and targets."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 from exact import Array
-from harness import INPUTS, hsde, summary
+from harness import INPUTS, hsde, scores, summary
 
 Settings = Mapping[str, object]
 GAUGES: dict[str, Settings] = {
@@ -46,7 +45,7 @@ class Bench:
 
     def evaluate(self, run: Path, *flags: object) -> dict[str, Any]:
         self.run("evaluate", run, *flags)
-        return dict(json.loads((run / "evaluate/scores.json").read_text()))
+        return scores(run)
 
     def expect(self, met: bool, target: str) -> None:
         if not met:

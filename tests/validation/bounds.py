@@ -1,6 +1,7 @@
 """Whether every shipped model stays near its data in a long simulation."""
 
 import os
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import h5py
 import numpy as np
 from bench import Bench, print_table
 from exact import Array
-from harness import INPUTS
+from harness import INPUTS, PROGRAM
+from simulated import heun
 
 SPANS = 20
 # The names under which other experiments fit the same decks.
@@ -52,18 +54,40 @@ def farthest(bench: Bench, run: Path) -> float:
     return spreads_from(values, paths)
 
 
+def farthest_of_own_drift() -> float:
+    """`hsde sample` does not know the example's drift, so it is simulated here."""
+    example = [PROGRAM.with_name("own_drift"), INPUTS / "data/predator_prey.csv", Path("own.run")]
+    subprocess.run(example, check=True, capture_output=True)
+    with h5py.File("own.run/results.h5") as results:
+        model, values = results["model"], results["data/values"][:]
+        capacity, attack, death = (model["drift"][k][()] for k in ("capacity", "attack", "death"))
+
+        def drift(state: Array) -> Array:
+            n, p = np.exp(state).T
+            eaten = attack / (1 + n)
+            return np.stack([1 - n / capacity - eaten * p, eaten * n - death], axis=1)
+
+        random = np.random.default_rng(0)
+        initial = model["initial"]
+        first = random.multivariate_normal(initial["mean"][:], initial["covariance"][:], 256)
+        diffusion, span = np.diag(model["diffusion/scale"][:]), np.ptp(results["data/time"])
+    return spreads_from(values, heun(drift, first, diffusion, span / 50, 50 * SPANS + 1, random))
+
+
 def bounds(bench: Bench) -> None:
-    """Of each deck with a learned drift that is not the paper's plain network."""
-    rows = []
+    """Of each model with a learned drift that is not the paper's plain network."""
+    distances = {}
     for path in sorted(INPUTS.glob("*.toml")):
         deck = tomllib.loads(path.read_text())
         model = deck.get("model", {})
         if "drift" in model.get("fixed", []) or model.get("drift", {}).get("kind") == "mlp":
             continue
         if deck["data"]["path"].startswith("$HSDE_DATA_DIR") and "HSDE_DATA_DIR" not in os.environ:
-            rows.append([f"`{path.name}`", "skipped"])
+            print(f"Skipped {path.name}: HSDE_DATA_DIR is not set\n")
             continue
-        distance = farthest(bench, bench.fit(path.stem, RUNS.get(path.stem, path.stem)))
-        bench.expect(distance <= 10, f"the bounds of {path.name}")
-        rows.append([f"`{path.name}`", f"{distance:.1f}"])
-    print_table(["Deck", "Farthest, in spreads"], rows)
+        distances[path.name] = farthest(bench, bench.fit(path.stem, RUNS.get(path.stem, path.stem)))
+    distances["own_drift"] = farthest_of_own_drift()
+    for name, distance in distances.items():
+        bench.expect(distance <= 10, f"the bounds of {name}")
+    rows = [[f"`{name}`", f"{distance:.1f}"] for name, distance in distances.items()]
+    print_table(["Model", "Farthest, in spreads"], rows)

@@ -5,6 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 from bench import Bench, print_table
+from bounds import farthest
 from exact import constant_log_score
 from harness import public_data, table
 from simulated import LORENZ, explained_variance, write_lorenz, write_spike_counts
@@ -20,12 +21,18 @@ def counts(bench: Bench) -> None:
 
     rows = []
     for deck, data in (("songbird", "songbird_spikes.txt"), ("rodents", "rodents_controls.csv")):
-        run = bench.fit(deck, deck, {"data.path": public_data(data)})
-        score = bench.evaluate(run, "--skip", "nelbo,forecast,spectra")["log_score"]
-        constant = constant_log_score(run / "results.h5")
-        bench.expect(score > constant, f"the log score of {deck}")
-        rows.append([f"`{deck}.toml`", f"{score:.3f}", f"{constant:.3f}"])
-    print_table(["Deck", "Held-out log score", "Of constant rates"], rows)
+        public_data(data)
+        for link, name in (("logistic", deck), ("log", f"{deck} log")):
+            run = bench.fit(deck, name, {} if name == deck else {"model.observation.link": link})
+            scores = bench.evaluate(run, "--skip", "nelbo,spectra")
+            score, constant = scores["log_score"], constant_log_score(run / "results.h5")
+            bench.expect(score > constant, f"the log score of {name}")
+            errors = [scores["forecast"][k]["squared_error"] for k in ("model", "mean")]
+            figures = [f"{score:.3f}", f"{constant:.3f}", *(f"{x:.0f}" for x in errors)]
+            far = f"{farthest(bench, run):,.0f}" if link == "log" else ""
+            rows.append([f"`{deck}.toml`", link, *figures, far])
+    header = ["Log score", "Of constant rates", "Forecast error", "Of the mean", "Farthest"]
+    print_table(["Deck", "Link", *header], rows)
 
 
 def groundwater(bench: Bench) -> None:
