@@ -1,5 +1,7 @@
 #include "core/spelling.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <limits>
@@ -57,6 +59,15 @@ std::string lower_case(std::string_view text) {
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }
   return lower;
+}
+
+std::string first_few(std::vector<std::string> items) {
+  constexpr std::size_t most_named = 5;
+  if (items.size() > most_named) {
+    items[most_named] = fmt::format("and {} more", items.size() - most_named);
+    items.resize(most_named + 1);
+  }
+  return fmt::format("{}", fmt::join(items, ", "));
 }
 
 }  // namespace hsde

@@ -15,4 +15,7 @@ namespace hsde {
 
 [[nodiscard]] std::string lower_case(std::string_view text);
 
+/// Such as "a, b, c, d, e, and 3 more".
+[[nodiscard]] std::string first_few(std::vector<std::string> items);
+
 }  // namespace hsde

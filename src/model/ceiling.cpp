@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "core/fail.hpp"
 #include "core/pack_math.hpp"
 
 namespace hsde {
@@ -32,16 +33,24 @@ Ceiling::Ceiling(const ModelOptions& options, Index channels, Parameters& parame
                               !is_fixed(options, "observation.ceiling"))),
       prior(parameters.add("observation.ceiling_prior", 2, channels, false)) {}
 
-void Ceiling::suggest(const ObservationOptions& given, const Vector& mean, const Vector& sd,
+void Ceiling::suggest(const ObservationOptions& given, const DataMoments& data,
                       StartingPoint& start) {
   constexpr double least_headroom = 1e-3;
-  const Index channels = mean.size();
-  Vector ceiling = mean + prior_height * sd;
+  constexpr double most_counts = 1e30;  // within single precision
+  const Standardization& counts = data.at_exposure.size() > 0 ? data.at_exposure : data.channels;
+  const Index channels = counts.size();
+  const Vector sd = as_vector(counts.scale);
+  Vector ceiling = as_vector(counts.center) + prior_height * sd;
   start.ceiling_prior = to_numbers(ceiling);
   for (const double spread : sd) start.ceiling_prior.push_back(prior_width * spread);
   if (!given.ceiling.empty()) {
     ceiling =
         start.exposure * given_vector(given.ceiling, channels, "model.observation.ceiling", true);
+  }
+  if (ceiling.maxCoeff() > most_counts) {
+    refuse(R"(model.observation.ceiling is above {:g} counts in a typical row. Lower it, or use )"
+           R"(the link "log", which has none.)",
+           most_counts);
   }
   start.ceiling = to_numbers(ceiling);
 

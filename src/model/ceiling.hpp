@@ -15,9 +15,9 @@ namespace hsde {
 struct Ceiling {
   Ceiling(const ModelOptions& options, Index channels, Parameters& parameters);
 
-  /// Sets the ceilings of `start` and their prior, from the counts' `mean` and `sd`. A read-out
-  /// that was made for the log link then gets the same rates and slopes at x = 0.
-  static void suggest(const ObservationOptions& given, const Vector& mean, const Vector& sd,
+  /// Sets the ceilings of `start` and their prior, and gives a read-out that was made for the log
+  /// link the same rates and slopes at x = 0.
+  static void suggest(const ObservationOptions& given, const DataMoments& data,
                       StartingPoint& start);
   void start(Parameters& parameters, const StartingPoint& start) const;
 

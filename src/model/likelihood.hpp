@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/marginal.hpp"
@@ -50,6 +51,12 @@ class LikelihoodKernel {
   virtual void observe(ConstLanes<T> state, ConstLanes<T> z, T exposure, Lanes<T> out) = 0;
 };
 
+/// In the user's units.
+struct CountScale {
+  double exposure = 1;  // of a typical row
+  Numbers ceiling;      // [D] the greatest rates; or empty
+};
+
 /// A family of observation models p(y | x). Like a Drift, it holds no values itself.
 class Likelihood {
  public:
@@ -76,6 +83,10 @@ class Likelihood {
   /// A standard deviation for each channel, in the user's units; none if the family has no such.
   [[nodiscard]] virtual Numbers noise(const Parameters& /*parameters*/,
                                       const Units& /*units*/) const {
+    return {};
+  }
+  /// None unless the observations are counts.
+  [[nodiscard]] virtual std::optional<CountScale> counts(const Parameters& /*parameters*/) const {
     return {};
   }
   /// The channels whose noise has fallen to its floor.

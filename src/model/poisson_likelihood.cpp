@@ -88,18 +88,23 @@ class PoissonLikelihood final : public LikelihoodWith<PoissonLikelihood, Poisson
     return (loadings * offset.array().exp() * headroom(parameters, offset).array().cube()).sum();
   }
 
+  [[nodiscard]] std::optional<CountScale> counts(const Parameters& parameters) const override {
+    const double typical = parameters[exposure](0);
+    if (!ceiling) return CountScale{typical, {}};
+    return CountScale{typical,
+                      to_numbers(as_matrix(parameters[ceiling->log_rate]).array().exp() / typical)};
+  }
+
   void describe(const Parameters& parameters, const Units& units,
                 std::vector<NamedArray>& arrays) const override {
     const Index channels = readout.offset.rows;
-    const double typical = parameters[exposure](0);
+    const auto [typical, most] = *counts(parameters);
     readout.describe(
         parameters, units,
         {Matrix::Identity(channels, channels), Vector::Constant(channels, -std::log(typical))},
         arrays);
     arrays.push_back({"observation.exposure", {}, {typical}});
-    if (!ceiling) return;
-    const Vector most = as_matrix(parameters[ceiling->log_rate]).array().exp() / typical;
-    arrays.push_back(named_vector("observation.ceiling", most));
+    if (ceiling) arrays.push_back({"observation.ceiling", {channels}, most});
   }
 
   /// Half a count more in each channel (Jeffreys' prior), and a standard normal prior on C. Without
@@ -256,7 +261,7 @@ StartingPoint poisson_starting_point(const ModelOptions& options, const DataMome
   projection = projection * scale.cwiseQuotient(sd).asDiagonal();
   start.farthest_guess = farthest_guess;
   start.exposure = data.exposure;
-  if (has_ceiling(options.observation)) Ceiling::suggest(options.observation, mean, sd, start);
+  if (has_ceiling(options.observation)) Ceiling::suggest(options.observation, data, start);
   return start;
 }
 

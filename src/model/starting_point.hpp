@@ -18,6 +18,7 @@ struct DataMoments {
   double rows_a_gap = 1;  // above 1 for dense data, whose "gap" is the length of an element
   double exposure = 1;    // of a typical count, in the user's units
   Standardization inputs{};
+  Standardization at_exposure{};  // of the values, brought to the typical exposure; or empty
 };
 
 /// Where a fit starts, wherever the deck does not say; in internal units.

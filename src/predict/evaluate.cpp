@@ -8,6 +8,7 @@
 #include "predict/scores.hpp"
 #include "predict/trial_choice.hpp"
 #include "run/infer.hpp"
+#include "train/count_review.hpp"
 
 namespace hsde {
 namespace {
@@ -31,7 +32,8 @@ std::int64_t affordable_steps(const Model& model, const std::vector<Trial>& tria
 }
 
 /// The nELBO of all rows, less that of the fitted ones. Collective.
-void add_heldout_nelbo(const Model& model, const Dataset& data, Options options, Scores& scores) {
+void add_heldout_nelbo(const Model& model, const Dataset& data, Options options, Scores& scores,
+                       const Notify& notify) {
   std::vector<Trial> whole = data.timeline().trials;
   if (!options.train.steps) options.train.steps = affordable_steps(model, whole);
   bool conditional = false;
@@ -39,8 +41,8 @@ void add_heldout_nelbo(const Model& model, const Dataset& data, Options options,
     conditional = conditional || trial.fitted.size() > 0;
     trial.fitted.end = trial.held_out.begin = trial.held_out.end;
   }
-  const Inference all = infer_nelbo(data.with_trials(std::move(whole)), options, model);
-  const Inference fitted = conditional ? infer_nelbo(data, options, model) : Inference{};
+  const Inference all = infer_nelbo(data.with_trials(std::move(whole)), options, model, notify);
+  const Inference fitted = conditional ? infer_nelbo(data, options, model, notify) : Inference{};
   scores.nelbo = {all.nelbo.value - fitted.nelbo.value, std::hypot(all.nelbo.se, fitted.nelbo.se)};
   scores.converged = all.converged && fitted.converged;
 }
@@ -87,6 +89,7 @@ std::string evaluate(const StoredProblem& run, const DataChoice& choice,
   const auto model = run.model();
   const Options inference = choice.options(run);
   const Dataset data = choice.read(run, notify);
+  review_ceilings(*model, data, notify);
   const bool has_holdout = std::ranges::any_of(
       data.timeline().trials, [](const Trial& trial) { return trial.held_out.size() > 0; });
   const Dataset scored = data.with_trials(
@@ -127,7 +130,7 @@ std::string evaluate(const StoredProblem& run, const DataChoice& choice,
       scores.rows == std::ssize(data.timeline().time)) {
     scores.nelbo = estimate_nelbo(*run.problem(data, run.options()));
   } else if (wants("nelbo")) {
-    add_heldout_nelbo(*model, scored, inference, scores);
+    add_heldout_nelbo(*model, scored, inference, scores, notify);
   }
   review(scores, notify);
   write_scores(comm, out / "scores.json", scores);

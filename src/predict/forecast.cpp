@@ -13,9 +13,9 @@
 #include "io/atomic_file.hpp"
 #include "io/csv_output.hpp"
 #include "predict/forecast_paths.hpp"
-#include "predict/runaway_rates.hpp"
 #include "predict/time_flags.hpp"
 #include "run/stored_problem.hpp"
+#include "train/count_review.hpp"
 #include "train/sizing.hpp"
 
 namespace hsde {
@@ -255,7 +255,7 @@ void forecast(const StoredProblem& run, const DataChoice& choice, const Forecast
   const Numbers states = filter_to_origins(kernels, data, origins);
   ForecastPaths paths(kernels, comm.share_of(options.paths), options.seed);
   ForecastTable table(data, model->units, Transform(run.options().data.transform), with_covariance);
-  RunawayRates rates(*model, run.options().model.observation);
+  RunawayRates rates(*model);
   const auto steps = static_cast<Index>(step_count);
   const Range my_rows = comm.share_of(steps * std::ssize(origins));
   for (Index n = 0; n < std::ssize(origins); ++n) {
@@ -283,6 +283,7 @@ void forecast(const StoredProblem& run, const DataChoice& choice, const Forecast
         "/diverged in forecast.h5 counts them at each time.",
         diverged, options.paths * std::ssize(origins)));
   }
+  review_ceilings(*model, data, notify);
   rates.review(data, notify);
   table.write(out);
 }

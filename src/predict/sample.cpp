@@ -10,10 +10,10 @@
 #include "predict/data_choice.hpp"
 #include "predict/posterior_paths.hpp"
 #include "predict/prior_paths.hpp"
-#include "predict/runaway_rates.hpp"
 #include "predict/time_flags.hpp"
 #include "run/folder.hpp"
 #include "run/stored_problem.hpp"
+#include "train/count_review.hpp"
 #include "train/defaults.hpp"
 #include "train/sizing.hpp"
 
@@ -32,7 +32,7 @@ class Recording {
         kernels_(model),
         transform_(run.options().data.transform),
         paths_(comm_->share_of(options.paths)),
-        rates_(model, run.options().model.observation),
+        rates_(model),
         signal_lanes_(model.channels()) {
     const double step = options.step.value_or(model.units.time);
     const double records = std::floor(duration / step + 1e-9) + 1;

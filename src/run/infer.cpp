@@ -8,6 +8,7 @@
 #include "deck/validate.hpp"
 #include "run/job.hpp"
 #include "train/data_review.hpp"
+#include "train/fixed_times.hpp"
 
 namespace hsde {
 namespace {
@@ -23,14 +24,11 @@ bool holds_inference(const Communicator& comm, const std::filesystem::path& out)
   return false;
 }
 
-/// Returns false if the deterministic optimiser ran out of steps.
-bool train_unwatched(Problem& problem) {
-  TrainingState state(problem);
+void train_unwatched(Problem& problem, TrainingState& state) {
   const Supervisor unwatched{[] { return Requests{}; }, [] {}, [](double) {},
                              [](const std::string&) {}};
   Timers timers;
   static_cast<void>(Training{problem, state, unwatched, timers}.run());
-  return state.converged != 0 || state.adam || state.step == 0;
 }
 
 }  // namespace
@@ -112,10 +110,14 @@ Fit infer(const StoredProblem& run, const Options& options, RunOptions job_optio
   return job.run(read_new_data(run, options, job.notifier()), options, run.model().get());
 }
 
-Inference infer_nelbo(const Dataset& data, const Options& options, const Model& model) {
+Inference infer_nelbo(const Dataset& data, const Options& options, const Model& model,
+                      const Notify& notify) {
   const auto problem = Problem::from_model(data, options, model);
-  const bool converged = train_unwatched(*problem);
-  return {estimate_nelbo(*problem), converged};
+  TrainingState state(*problem);
+  train_unwatched(*problem, state);
+  const Estimate nelbo = estimate_nelbo(*problem);
+  review_fixed_times(*problem, state, nelbo, notify);
+  return {nelbo, state.converged != 0 || state.adam || state.step == 0};
 }
 
 void refit_posterior(Problem& problem) {
@@ -126,7 +128,8 @@ void refit_posterior(Problem& problem) {
   problem.options.train.steps = std::min<std::int64_t>(train.steps.value_or(500), 500);
   problem.options.train.schedule = "cosine";
   problem.options.train.kl_warmup = 0;
-  train_unwatched(problem);
+  TrainingState state(problem);
+  train_unwatched(problem, state);
   problem.options.train = train;
   problem.model->parameters = parameters;
 }

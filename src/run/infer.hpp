@@ -34,8 +34,8 @@ struct Inference {
 };
 
 /// Finds the posterior of the fitted rows of `data`, and keeps only its nELBO.
-[[nodiscard]] Inference infer_nelbo(const Dataset& data, const Options& options,
-                                    const Model& model);
+[[nodiscard]] Inference infer_nelbo(const Dataset& data, const Options& options, const Model& model,
+                                    const Notify& notify);
 
 /// Lets the posterior follow a model that was changed after training. Collective.
 void refit_posterior(Problem& problem);

@@ -12,6 +12,7 @@
 #include "run/results.hpp"
 #include "run/summary.hpp"
 #include "train/envelope.hpp"
+#include "train/fixed_times.hpp"
 
 namespace hsde {
 namespace {
@@ -35,18 +36,6 @@ void check_outcome(const Problem& problem, const TrainingState& state, const Est
        "The fit diverged: the loss went from {:.4g} to {:.4g}. Lower train.learning_rate, and "
        "start again with --force.",
        state.first_loss, nelbo.value);
-}
-
-/// A fixed rule of times and states can be beaten, most of all where the noise fell in training.
-void review_fixed_rule(const Problem& problem, const TrainingState& state, const Estimate& nelbo,
-                       const Notify& notify) {
-  if (state.adam || state.history.empty() || problem.options.model.drift.sparse == true) return;
-  const double gap = nelbo.value - state.history.back();
-  if (gap < 1 + 0.1 * static_cast<double>(problem.values)) return;
-  notify(fmt::format(
-      "The nELBO is {:.3g} nats above the last loss, so that loss was too coarse to train on. "
-      "Raise train.samples from {}, or set correction.estimator = \"quadrature\".",
-      gap, *problem.options.train.samples));
 }
 
 }  // namespace
@@ -156,6 +145,11 @@ Fit Job::wrap_up(Training& training, bool finished) {
   Problem& problem = training.problem;
   checkpoint();
   problem.model->drift->confine(problem.model->parameters, envelope_of(problem));
+  // Dropping terms changes the model, and the last loss is of the one before.
+  const bool prunes = finished && !training.state.adam && !request_.inferred &&
+                      problem.options.model.drift.sparse == true;
+  const std::optional<Estimate> unpruned =
+      prunes ? std::optional(estimate_nelbo(problem)) : std::nullopt;
   const std::string equations = finished ? settle_equations(problem) : "";
   const Estimate nelbo =
       finished ? estimate_nelbo(problem, [&] { return must_stop(2 * checkpoint_seconds_); })
@@ -163,14 +157,15 @@ Fit Job::wrap_up(Training& training, bool finished) {
   if (finished) {
     check_outcome(problem, training.state, nelbo);
     review_fit(problem, notifier());
-    review_fixed_rule(problem, training.state, nelbo, notifier());
   }
   if (folder_) {
     timers_.time(Phase::io,
                  [&] { write_results(*folder_, problem, request_, training.state, notifier()); });
   }
   const Summary summary = summarize(training, finished, nelbo);
-  if (finished && summary.converged == false) {
+  const bool spoiled =
+      finished && review_fixed_times(problem, training.state, unpruned.value_or(nelbo), notifier());
+  if (finished && !spoiled && summary.converged == false) {
     notifier()(
         fmt::format("The fit has not converged: the loss was still falling. To go on, resume "
                     "it with train.steps above {}.",

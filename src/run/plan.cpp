@@ -8,6 +8,7 @@
 
 #include "data/dates.hpp"
 #include "deck/deck.hpp"
+#include "train/count_review.hpp"
 #include "train/sizing.hpp"
 #include "train/training.hpp"
 
@@ -133,6 +134,7 @@ void review_plan(const Problem& problem, const Notify& notify) {
 
 void review_fit(const Problem& problem, const Notify& notify) {
   const Model& model = *problem.model;
+  review_ceilings(model, *problem.data, notify);
   std::vector<std::string> channels;
   for (const Index d : model.likelihood->at_floor(model.parameters)) {
     channels.push_back(problem.data->channels()[d]);

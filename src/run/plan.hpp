@@ -12,7 +12,7 @@ namespace hsde {
 /// Remarks on how the work falls on the ranks.
 void review_plan(const Problem& problem, const Notify& notify);
 
-/// Remarks on the parameters that have fallen to their floors.
+/// Remarks on the parameters that have fallen to their floors, or hold rates down. Collective.
 void review_fit(const Problem& problem, const Notify& notify);
 
 }  // namespace hsde

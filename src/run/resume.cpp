@@ -61,6 +61,7 @@ std::unique_ptr<Work> read_checkpoint(const OutputFolder& folder, std::string_vi
   const StoredProblem stored(data.comm(), folder / name);
   const Options options = continued_options(stored, data, request, folder);
   auto work = std::make_unique<Work>(stored.problem(data, options));
+  work->problem->samples_are_given = request.given.train.samples.has_value();
   read_training_state(stored.file(), *work->problem, work->state);
   if (options.train.steps != stored.options().train.steps) {
     work->state.schedule.decay_start = work->state.step;

@@ -21,12 +21,14 @@ double scale_of(double mean, double variance) {
   return spread > 1e-14 * size ? spread : size > 0 ? size : 1;
 }
 
-Standardization standardization_of(const ChannelMeans& rows,
-                                   const std::vector<std::string>& names) {
+/// Of `value`(Neighbourhood).
+template <class Value>
+Standardization standardization_of(const ChannelMeans& rows, const std::vector<std::string>& names,
+                                   Value value) {
   Standardization units;
-  units.center = rows.mean(NAN, [](const Neighbourhood& y) { return y.value; });
+  units.center = rows.mean(NAN, value);
   units.scale = rows.mean(
-      0, [&](const Neighbourhood& y) { return square(y.value - units.center[y.channel]); });
+      0, [&](const Neighbourhood& y) { return square(value(y) - units.center[y.channel]); });
   for (Index d = 0; d < units.size(); ++d) {
     if (std::isnan(units.center[d])) {
       refuse(R"(The channel "{}" has no value in the rows to fit. Leave it out of data.channels.)",
@@ -125,9 +127,15 @@ double typical_exposure(const Schedule& schedule) {
 DataMoments measure_moments(const ChannelMeans& rows, const Schedule& schedule, const Dataset& data,
                             const PosteriorOptions& given) {
   DataMoments moments;
-  moments.channels = standardization_of(rows, data.channels());
+  moments.channels =
+      standardization_of(rows, data.channels(), [](const Neighbourhood& y) { return y.value; });
   moments.inputs = input_units(schedule, data.inputs().size());
   moments.exposure = typical_exposure(schedule);
+  if (!schedule.exposure.empty()) {
+    moments.at_exposure = standardization_of(rows, data.channels(), [&](const Neighbourhood& y) {
+      return y.value * moments.exposure / schedule.exposure[y.row];
+    });
+  }
   moments.correlation = correlation_of(rows, moments.channels, std::ssize(schedule.time));
   moments.roughness = rows.mean(1, [&](const Neighbourhood& y) {
     return square((y.value - y.before) / moments.channels.scale[y.channel]);

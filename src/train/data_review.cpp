@@ -3,20 +3,11 @@
 #include <fmt/format.h>
 
 #include "core/dense.hpp"
+#include "core/spelling.hpp"
 #include "data/dates.hpp"
 
 namespace hsde {
 namespace {
-
-constexpr std::size_t most_named = 5;
-
-std::string listed(std::vector<std::string> items) {
-  if (items.size() > most_named) {
-    items[most_named] = fmt::format("and {} more", items.size() - most_named);
-    items.resize(most_named + 1);
-  }
-  return fmt::format("{}", fmt::join(items, ", "));
-}
 
 std::string quoted(const std::string& name) {
   return '"' + name + '"';
@@ -108,7 +99,7 @@ std::vector<std::string> review_data(const ChannelMeans& rows, const Dataset& da
   std::vector<std::string> warnings;
   const auto warn = [&](fmt::format_string<std::string> text,
                         const std::vector<std::string>& items) {
-    if (!items.empty()) warnings.push_back(fmt::format(text, listed(items)));
+    if (!items.empty()) warnings.push_back(fmt::format(text, first_few(items)));
   };
   warn(
       "These channels are linearly dependent on earlier ones: {}. Leave them out with "

@@ -147,11 +147,4 @@ Options with_defaults(Options options, const Schedule& schedule, Index channels)
   return options;
 }
 
-// Graded times are even in the logarithm of the distance from a row, down to the doubling time.
-int times_for_spikes(const Model& model, int degree) {
-  constexpr double times_an_e_fold = 0.6;  // for each degree; it leaves under 0.001 nat a row
-  const double e_folds = -std::log(std::fmin(std::fmax(model.doubling_time(), 1e-12), 1));
-  return 1 + static_cast<int>(std::ceil(times_an_e_fold * degree * e_folds));
-}
-
 }  // namespace hsde

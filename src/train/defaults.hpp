@@ -2,7 +2,6 @@
 
 #include "data/dataset.hpp"
 #include "hsde/options.hpp"
-#include "model/model.hpp"
 #include "posterior/mesh.hpp"
 
 namespace hsde {
@@ -13,9 +12,5 @@ namespace hsde {
 /// `options`, with a value from the data wherever it has none. Nothing depends on absolute units,
 /// or on the number of ranks.
 [[nodiscard]] Options with_defaults(Options options, const Schedule& schedule, Index channels);
-
-/// The fixed times that an element needs where the model's rows are so precise that the path cost
-/// spikes beside them. With fewer, an optimiser lowers the loss between them and spoils the nELBO.
-[[nodiscard]] int times_for_spikes(const Model& model, int degree);
 
 }  // namespace hsde

@@ -7,6 +7,7 @@
 #include <exception>
 
 #include "posterior/plain_factors.hpp"
+#include "train/fixed_times.hpp"
 
 namespace hsde {
 namespace {
@@ -34,10 +35,10 @@ class Lbfgs {
 
   bool run() {
     const std::int64_t steps = *problem_->options.train.steps;
-    const Index nodes = *problem_->options.train.samples;
     // Far from the optimum the curvature changes quickly, and a coarse time rule points the way.
     std::int64_t coarse_end = is_exacting() ? 0 : std::min<std::int64_t>(21, steps / 2);
     while (state_->step < steps && state_->converged == 0) {
+      const Index nodes = *problem_->options.train.samples;
       const bool coarse = state_->step < coarse_end;
       begin_round(std::min(nodes, std::max<Index>(nodes / 3, 3)));
       times_ = TimeRule::gauss(coarse ? nodes / 2 + 1 : nodes);
@@ -45,6 +46,7 @@ class Lbfgs {
           steps, state_->step + (coarse ? 7 : std::clamp<std::int64_t>(state_->step, 20, 200)));
       solve();
       if (requests_.stop) return false;
+      if (add_times_for_spikes(*problem_)) continue;  // the noise has fallen
       const bool idle = recent_.front() - recent_.back() < tolerance() && state_->step < steps;
       if (!idle && (is_exacting() || !has_stalled())) continue;
       coarse_end = 0;

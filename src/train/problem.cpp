@@ -13,6 +13,7 @@
 #include "train/data_moments.hpp"
 #include "train/data_review.hpp"
 #include "train/defaults.hpp"
+#include "train/fixed_times.hpp"
 #include "train/leading_states.hpp"
 #include "train/operators.hpp"
 #include "train/sizing.hpp"
@@ -49,14 +50,6 @@ void start_posterior(Problem& problem, const StartingPoint& start) {
   problem.posterior->start(problem.share, start, problem.model->parameters,
                            problem.points->entries());
   problem.points->update_ghosts();
-}
-
-/// The one default that needs the model's values.
-void add_times_for_spikes(Problem& problem, const TrainOptions& given) {
-  Options& options = problem.options;
-  if (given.samples || given.optimizer != "lbfgs" || options.posterior.kind != "elements") return;
-  options.train.samples =
-      std::max(*options.train.samples, times_for_spikes(*problem.model, *options.posterior.degree));
 }
 
 }  // namespace
@@ -107,7 +100,8 @@ std::unique_ptr<Problem> Problem::from_data(const Dataset& data, const Options& 
   ModelOptions first = options.model;
   if (first.drift.operators) data.comm().together([&] { read_operators(first, start); });
   problem->model->start(first, start);
-  add_times_for_spikes(*problem, given.train);
+  problem->samples_are_given = given.train.samples.has_value();
+  add_times_for_spikes(*problem);
   start_posterior(*problem, start);
   return problem;
 }
@@ -125,7 +119,8 @@ std::unique_ptr<Problem> Problem::from_model(const Dataset& data, const Options&
   start_posterior(*problem, start);
   problem->model->parameters.copy_blocks(fitted.parameters);
   problem->model->parameters.fix_all();
-  add_times_for_spikes(*problem, given.train);
+  problem->samples_are_given = given.train.samples.has_value();
+  add_times_for_spikes(*problem);
   return problem;
 }
 

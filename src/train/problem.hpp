@@ -49,6 +49,7 @@ struct Problem {
 
   const Dataset* data;
   Options options;
+  bool samples_are_given = true;  // or train.samples may rise with the precision of the rows
   Schedule schedule;
   std::unique_ptr<Model> model;
   std::unique_ptr<Posterior> posterior;

@@ -26,9 +26,9 @@ def write_counts(rate, trials=4, rows=150):
 
 
 def sampled_counts(run):
-    said = hsde("sample", run, "--paths", 64, "--duration", 500, ranks=3).stderr
+    hsde("sample", run, "--paths", 64, "--duration", 500, ranks=3)
     with h5py.File(f"{run}/sample/samples.h5") as file:
-        return 0.5 * file["signal"][:], said
+        return 0.5 * file["signal"][:]
 
 
 def test_states_are_recovered_from_the_counts_of_50_neurons():
@@ -93,11 +93,10 @@ def test_ceilings_are_found_and_keep_the_rates_near_the_counts():
     ceilings = np.array([20, 30, 50, 100, 200, 400])
     counts = write_counts(lambda a: ceilings / (1 + np.exp(1 - 2 * a)))
     settings = {**LOGISTIC, "model.latent_dim": 2, "train.steps": 1500}
-    hsde("fit", "counts.csv", ranks=2, settings=settings)
+    assert "far above" not in hsde("fit", "counts.csv", ranks=2, settings=settings).stderr
     with h5py.File("counts.run/results.h5") as file:
         assert 0.5 * file["model/observation/ceiling"][:] == pytest.approx(ceilings, rel=0.12)
-    simulated, said = sampled_counts("counts.run")
-    assert "logistic" not in said
+    simulated = sampled_counts("counts.run")
     assert (simulated.max(axis=(0, 1)) < 1.12 * ceilings).all()
     assert simulated.mean(axis=(0, 1)) == pytest.approx(counts.mean(axis=(0, 1)), rel=0.15)
     hsde("infer", "counts.run", "--data", "counts.csv", ranks=3)
@@ -121,6 +120,7 @@ def test_a_fixed_ceiling_stays_and_the_fit_is_alike_on_any_ranks():
         ({"model.observation.ceiling": 9}, "are for counts"),
         ({**COUNTS, "model.observation.ceiling": "[9, 9]"}, "model.observation.ceiling"),
         ({**COUNTS, "model.observation": '{link="log", ceiling=9, kind="poisson"}'}, "has none"),
+        ({**COUNTS, "model.observation.ceiling": 1e40}, "Lower it"),
     ],
 )
 def test_a_ceiling_that_cannot_apply_is_refused(settings, cause):
@@ -129,10 +129,11 @@ def test_a_ceiling_that_cannot_apply_is_refused(settings, cause):
 
 
 def test_rates_that_run_far_beyond_the_counts_are_reported():
-    Path("counts.csv").write_text("time,a,b\n0,3,1\n1,2,0\n2,4,2\n")
+    Path("counts.csv").write_text("time,a,b,effort\n0,3,1,1\n1,2,2,1\n2,2700,1000,1000\n")
     for growth, reported in ((0, False), (1, True)):
         settings = {
-            "model.observation": '{kind="poisson", matrix=[[0.1], [1]], offset=[1, 0]}',
+            "data.exposure": "effort",
+            "model.observation": "{matrix=[[0.1], [1]], offset=[1, 0]}",
             "model.drift": f'{{kind="linear", matrix=[[0]], offset=[{growth}]}}',
             "model.diffusion.scale": 0.01,
             "model.initial": "{mean=[0], covariance=[[0.01]]}",
@@ -141,7 +142,7 @@ def test_rates_that_run_far_beyond_the_counts_are_reported():
         hsde("fit", "counts.csv", "--force", settings=settings)
         for words in (["sample", "--duration", 8], ["forecast", "--horizon", 8]):
             said = hsde(words[0], "counts.run", *words[1:], ranks=3).stderr
-            assert said.count('A path of "b" expects') == reported
+            assert said.count('A path of "b" reaches') == reported
             assert ("at most 2." in said) == reported
 
 
@@ -149,5 +150,41 @@ def test_large_steady_counts_are_simulated_about_their_mean():
     """Zero counts lie hundreds of spreads away, so nothing may start from them."""
     counts = write_counts(lambda a: 1e5 * np.exp(0.01 * a), trials=2, rows=100)
     hsde("fit", "counts.csv", ranks=2, settings={**COUNTS, "model.latent_dim": 2})
-    first = sampled_counts("counts.run")[0][:, 0]
+    first = sampled_counts("counts.run")[:, 0]
     assert abs(first - counts.mean()).max() < 30 * counts.std()
+
+
+def write_efforts(effort):
+    """A rate that swings between 1 and 30, and the exposure `effort`(time, rate)."""
+    time = np.arange(100.0)
+    rate = 31 / (1 + np.exp(-3.4 * np.sin(time / 3)))
+    exposure = effort(time, rate)
+    counts = np.random.default_rng(0).poisson(rate * exposure)
+    np.savetxt("counts.csv", np.c_[time, counts, exposure], header="time n effort", comments="")
+    return {"data.exposure": "effort", "model.observation.link": "logistic"}
+
+
+def test_a_ceiling_is_of_rates_where_the_effort_hides_them_from_the_counts():
+    hsde("fit", "counts.csv", ranks=2, settings=write_efforts(lambda _, rate: 100 / rate))
+    with h5py.File("counts.run/results.h5") as file:
+        assert 28 < file["model/observation/ceiling"][0] < 70
+
+
+def test_rows_of_much_effort_are_inferred_as_well_as_they_were_fitted():
+    hsde("fit", "counts.csv", settings=write_efforts(lambda time, _: np.where(time < 60, 1, 1e3)))
+    hsde("infer", "counts.run", "--data", "counts.csv", ranks=2)
+    assert summary("counts.run/infer")["nelbo"] < summary("counts.run")["nelbo"] + 1
+    few = {"train.samples": 9}
+    assert (
+        "too coarse" in hsde("evaluate", "counts.run", "--data", "counts.csv", settings=few).stderr
+    )
+
+
+def test_counts_above_a_ceiling_are_reported_by_each_command():
+    write_counts(lambda a: np.full_like(a, 50), trials=1, rows=30)
+    ceilings = {"model.observation.ceiling": "[110, 20, 110, 110, 110, 110]"}
+    settings = {**COUNTS, **ceilings, "model.fixed": "observation.ceiling", "train.steps": 50}
+    said = [hsde("fit", "counts.csv", ranks=3, settings=settings).stderr]
+    for words in (["infer", "--data", "counts.csv"], ["forecast"], ["evaluate", "--skip", "nelbo"]):
+        said.append(hsde(words[0], "counts.run", *words[1:], ranks=2).stderr)
+    assert [text.count('counts of "b" lie far above') for text in said] == [1] * 4

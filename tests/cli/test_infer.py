@@ -97,7 +97,7 @@ def test_a_nearly_exact_channel_still_reaches_the_kalman_filters_bound(noise):
 def test_too_few_times_for_a_nearly_exact_channel_are_reported():
     said, gap = fit_nearly_exact_channel(1e-3, {"train.samples": 9})
     assert gap > 10
-    assert said.count("Raise train.samples from 9") == 1
+    assert said.count("train.samples above 9") == 1
 
 
 @pytest.mark.parametrize(("noise", "handed_over"), [(1e-2, False), (1e-9, True)])
@@ -107,3 +107,18 @@ def test_steps_that_stall_are_handed_to_lbfgs(noise, handed_over, monkeypatch):
     fit_nearly_exact_channel(noise, {})
     assert ("TaoSolve" in Path("petsc.log").read_text()) == handed_over
     assert losses("data.run")[-1] < losses("data.run")[0]
+
+
+def test_times_are_added_as_a_learned_noise_falls():
+    """A random walk, seen exactly. The first fit stops early, so the second must add them too."""
+    y = np.cumsum(np.random.default_rng(3).normal(size=60))
+    np.savetxt("walk.csv", np.c_[np.arange(60), y], header="time y", comments="")
+    settings = {"train.optimizer": "lbfgs"}
+    hsde("fit", "walk.csv", settings={**settings, "train.steps": 2})
+    assert summary("walk.run")["samples_per_step"] == 9 * 59
+    said = hsde(
+        "fit", "walk.csv", "--resume", ranks=2, settings={**settings, "train.steps": 600}
+    ).stderr
+    assert "too coarse" not in said
+    assert summary("walk.run")["samples_per_step"] > 12 * 59
+    assert summary("walk.run")["nelbo"] < losses("walk.run")[-1] + 3

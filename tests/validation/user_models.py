@@ -29,7 +29,7 @@ def counts(bench: Bench) -> None:
             bench.expect(score > constant, f"the log score of {name}")
             errors = [scores["forecast"][k]["squared_error"] for k in ("model", "mean")]
             figures = [f"{score:.3f}", f"{constant:.3f}", *(f"{x:.0f}" for x in errors)]
-            far = f"{farthest(bench, run):,.0f}" if link == "log" else ""
+            far = f"{farthest(bench, run):,.0f}" if link == "log" else "see below"
             rows.append([f"`{deck}.toml`", link, *figures, far])
     header = ["Log score", "Of constant rates", "Forecast error", "Of the mean", "Farthest"]
     print_table(["Deck", "Link", *header], rows)
