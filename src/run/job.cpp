@@ -145,15 +145,15 @@ Fit Job::wrap_up(Training& training, bool finished) {
   Problem& problem = training.problem;
   checkpoint();
   problem.model->drift->confine(problem.model->parameters, envelope_of(problem));
+  const auto estimate = [&] {
+    return estimate_nelbo(problem, [&] { return must_stop(2 * checkpoint_seconds_); });
+  };
   // Dropping terms changes the model, and the last loss is of the one before.
   const bool prunes = finished && !training.state.adam && !request_.inferred &&
                       problem.options.model.drift.sparse == true;
-  const std::optional<Estimate> unpruned =
-      prunes ? std::optional(estimate_nelbo(problem)) : std::nullopt;
+  const std::optional<Estimate> unpruned = prunes ? std::optional(estimate()) : std::nullopt;
   const std::string equations = finished ? settle_equations(problem) : "";
-  const Estimate nelbo =
-      finished ? estimate_nelbo(problem, [&] { return must_stop(2 * checkpoint_seconds_); })
-               : estimate_nelbo_quickly(problem);
+  const Estimate nelbo = finished ? estimate() : estimate_nelbo_quickly(problem);
   if (finished) {
     check_outcome(problem, training.state, nelbo);
     review_fit(problem, notifier());
