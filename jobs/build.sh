@@ -81,7 +81,7 @@ packages=(
   python3-matplotlib python3-jinja2 python3-h5py
 )
 if [[ $tests == ON ]]; then
-  packages+=(libgtest-dev python3-pytest python3-numpy python3-xarray python3-h5netcdf procps)
+  packages+=(libgtest-dev python3-pytest python3-numpy python3-xarray python3-h5netcdf procps strace)
   # The cluster tests start a SLURM of their own, which only root can do.
   if ((EUID == 0)); then packages+=(slurm-wlm munge iproute2); fi
 fi

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <filesystem>
+#include <H5Ipublic.h>
+
 #include <map>
 #include <string>
 #include <vector>
@@ -25,9 +26,7 @@ struct Labels {
   std::map<std::string, std::map<std::string, std::string>> notes;
 };
 
-/// Adds `labels` to a closed file. One process does it, since scales need attributes of variable
-/// length, which parallel HDF5 cannot write. Failures name the file `shown_as`.
-void attach_labels(const std::filesystem::path& path, const Labels& labels,
-                   const std::string& shown_as);
+/// Adds `labels` to an open file, which has their datasets. Fails as `check_hdf5` does.
+void attach_labels(hid_t file, const Labels& labels);
 
 }  // namespace hsde

@@ -3,7 +3,10 @@
 #include <hdf5.h>
 
 #include <string>
+#include <string_view>
 #include <utility>
+
+#include "hsde/error.hpp"
 
 // What the HDF5 reader and writer share.
 
@@ -47,7 +50,7 @@ inline void silence_hdf5() {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
-/// The first line of the deepest cause of the last failed call.
+/// The deepest cause of the last failed call: the system's words for it, or else its first line.
 inline std::string hdf5_cause() {
   std::string cause = "no cause given";
   const auto take_first = [](unsigned depth, const H5E_error2_t* error, void* out) {
@@ -55,7 +58,18 @@ inline std::string hdf5_cause() {
     return herr_t{0};
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_first, &cause);
+  constexpr std::string_view from_system = "error message = '";
+  if (const std::size_t at = cause.rfind(from_system); at != std::string::npos) {
+    cause.erase(0, at + from_system.size());
+    return cause.substr(0, cause.find('\''));
+  }
   return cause.substr(0, cause.find('\n'));
+}
+
+/// For calls that write. Throws a RankError of the bare cause if `result` is negative.
+inline hid_t check_hdf5(hid_t result) {
+  if (result < 0) throw RankError(Failure::io, hdf5_cause());
+  return result;
 }
 
 inline constexpr const char* checksum_attribute = "checksum";

@@ -4,17 +4,15 @@
 #include <deque>
 #include <filesystem>
 #include <initializer_list>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "io/hdf5_axes.hpp"
+#include "io/atomic_file.hpp"
+#include "io/hdf5_layout.hpp"
 #include "parallel/communicator.hpp"
 
 namespace hsde {
-
-using Shape = std::vector<Index>;
 
 /// Gathers the contents of an HDF5 file, then writes it at once. Every rank adds the same names in
 /// the same order, for every call is collective. Names may contain groups, as "model/drift/matrix".
@@ -55,31 +53,35 @@ class Hdf5Writer {
   /// Says that the dataset counts days since 1970-01-01.
   void mark_as_dates(const std::string& name) { dates_.push_back(name); }
 
-  /// Writes in parallel, with a checksum on each dataset, and replaces `path` atomically once every
+  /// Writes the file, with a checksum on each dataset, and replaces `path` atomically once every
   /// rank has succeeded. If `backup` is given, the replaced file takes that name.
+  ///
+  /// The root lays the file out, and then each rank writes its values straight to their places.
+  /// HDF5's MPI-IO driver will not do: if a write fails as it flushes, the ranks part ways within
+  /// H5Fflush and wait for each other for good.
   void write(const std::filesystem::path& path, const std::filesystem::path& backup = {}) const;
 
-  enum class Type { real, integer, text };
-  struct Dataset {
-    std::string name;
-    Type type;
-    Index item_bytes;
-    Shape shape;
-    Range rows;  // that this rank writes; of a scalar, [0, 1) or none
+ private:
+  using Type = Hdf5Layout::Type;
+  /// This rank's values of a dataset: `count` runs of equal length, the first at item `first`, and
+  /// each `stride` items after the one before.
+  struct Runs {
     std::span<const std::byte> bytes;
-    std::uint64_t checksum;
-    std::optional<std::size_t> field_axis{};  // if set, `rows` are cells of the axes from here on
+    Index first = 0;
+    Index count = 1;
+    Index stride = 0;
   };
 
- private:
   void add_copy(const std::string& name, Type type, Index item_bytes, Shape shape,
                 std::span<const std::byte> bytes);
   void add_distributed(const std::string& name, Type type, const Shape& row,
                        std::span<const std::byte> bytes);
   [[nodiscard]] Labels labels() const;
+  void write_values(const SharedFile& file, const std::vector<Index>& starts) const;
 
   const Communicator* comm_;
-  std::vector<Dataset> datasets_;
+  std::vector<Hdf5Layout::Dataset> datasets_;
+  std::vector<Runs> runs_;  // of each dataset
   std::vector<std::pair<std::string, std::int64_t>> attributes_;
   std::vector<std::pair<std::string, std::vector<std::string>>> axis_names_;
   std::vector<std::string> dates_;

@@ -1,6 +1,7 @@
 """Kills, damaged files and disks that refuse: a clear error or the fallback, never wrong values."""
 
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import command, error_of, hsde, losses
+from harness import MPIRUN, command, error_of, hsde, losses
 from runs import (
     ENDLESS,
     children,
@@ -163,7 +164,6 @@ def test_a_full_disk_is_one_error_and_spares_the_checkpoint(ranks, room):
 
 @pytest.mark.parametrize(("ranks", "limited"), [(1, 0), (3, 0), (3, 2)])
 def test_a_limit_on_file_size_ends_the_job_and_spares_the_checkpoint(ranks, limited):
-    """The root checks for room, so a limit on another rank strikes within parallel HDF5."""
     constant = {"train.schedule": "constant"}
     with running(command(*FIT, ranks=ranks, settings=ENDLESS | EVERY_STEP | constant)) as job:
         wait_until(PREVIOUS.exists)
@@ -177,6 +177,46 @@ def test_a_limit_on_file_size_ends_the_job_and_spares_the_checkpoint(ranks, limi
     assert "damaged" not in hsde(*FIT, ranks=ranks, settings=settings).stderr
     hsde("fit", "deck.toml", "--out", "straight", ranks=ranks, settings=settings)
     assert np.array_equal(losses("run"), losses("straight"))
+
+
+def with_one_rank_changed(rank, ranks, before):
+    """Fits, with the words `before` ahead of one rank's command."""
+    line = list(MPIRUN)
+    for n in range(ranks):
+        line += ["-n", "1", *(before if n == rank else []), *command(*FIT), ":"]
+    with running(line[:-1]) as job:
+        return subprocess.CompletedProcess(line, job.wait(60), "", Path("log").read_text())
+
+
+@pytest.mark.parametrize(("rank", "ranks"), [(0, 1), (0, 3), (2, 3)])
+@pytest.mark.parametrize(("call", "tries"), [("pwrite64", 9), ("fsync", 2)])
+def test_a_disk_that_fails_at_any_stage_of_a_write_is_one_error(rank, ranks, call, tries):
+    """strace fails the rank's calls from the nth on, through the checkpoint and the results."""
+    strace = ["strace", "-o", "calls", "-e", f"trace={call}"]
+    if not shutil.which("strace") or subprocess.run([*strace, "true"], check=False).returncode:
+        pytest.skip("strace is missing or not allowed")
+    assert with_one_rank_changed(rank, ranks, strace).returncode == 0
+    expected = outcome("run")
+    calls = Path("calls").read_text().count(call)
+    assert calls >= tries
+    for nth in np.linspace(1, calls + 1, tries, endpoint=False, dtype=int):
+        shutil.rmtree("run")
+        fault = ["-e", f"inject={call}:error=EDQUOT:when={nth}+"]
+        result = with_one_rank_changed(rank, ranks, strace + fault)
+        assert result.returncode == 4, nth
+        assert re.search(r"Cannot write run/\S+: Disk quota exceeded", error_of(result)), nth
+        assert not partial_files(), nth
+        assert "damaged" not in hsde(*FIT, ranks=ranks).stderr, nth
+        assert outcome("run") == expected, nth
+
+
+def test_a_folder_that_one_rank_does_not_see_is_an_error():
+    Path("elsewhere").mkdir()
+    for name in ("deck.toml", "data.csv"):
+        shutil.copy(name, "elsewhere")
+    result = with_one_rank_changed(1, 2, ["-wdir", "elsewhere"])
+    assert result.returncode == 4
+    assert "not every rank sees its folder" in error_of(result)
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

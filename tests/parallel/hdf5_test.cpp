@@ -1,5 +1,9 @@
+#include <sys/resource.h>
+
+#include <csignal>
 #include <fstream>
 #include <numeric>
+#include <optional>
 #include <sstream>
 
 #include "io/hdf5_writer.hpp"
@@ -8,6 +12,26 @@
 
 namespace hsde {
 namespace {
+
+/// Makes this process's writes fail, as `ulimit -f 0` does, for as long as it lives.
+class NoRoomForFiles {
+ public:
+  NoRoomForFiles() : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+    EXPECT_EQ(getrlimit(RLIMIT_FSIZE, &before_), 0);
+    const rlimit none{0, before_.rlim_max};
+    EXPECT_EQ(setrlimit(RLIMIT_FSIZE, &none), 0);
+  }
+  NoRoomForFiles(const NoRoomForFiles&) = delete;
+  NoRoomForFiles& operator=(const NoRoomForFiles&) = delete;
+  ~NoRoomForFiles() {
+    EXPECT_EQ(setrlimit(RLIMIT_FSIZE, &before_), 0);
+    EXPECT_NE(std::signal(SIGXFSZ, handler_), SIG_ERR);
+  }
+
+ private:
+  void (*handler_)(int);
+  rlimit before_{};
+};
 
 class Hdf5Files : public RanksTest {
  protected:
@@ -73,6 +97,28 @@ TEST_F(Hdf5Files, WithAFlippedBitFailOnAllRanksOrReadTrue) {
     caught += failed ? 1 : 0;
   }
   EXPECT_GT(caught, 40);
+}
+
+TEST_F(Hdf5Files, ThatOneRankCannotWriteFailOnAllRanksWhichCanGoOn) {
+  write(world, 1);
+  const std::string message = message_of(Failure::io, [&] {
+    std::optional<NoRoomForFiles> limit;
+    if (world.rank() == (world.size() < 3 ? 0 : 2)) limit.emplace();
+    write(world, 2);
+  });
+  EXPECT_NE(message.find("new.h5: File too large"), std::string::npos) << message;
+  expect_contents("new.h5", 1);
+  write(world, 3);
+  expect_contents("new.h5", 3);
+  expect_contents("old.h5", 1);
+}
+
+TEST_F(Hdf5Files, WithMoreValuesThanTheShapeHoldsAreRefused) {
+  Hdf5Writer file(world);
+  file.add("pair", std::vector<double>{1, 2, 3}, {2});
+  const std::string message = message_of(Failure::io, [&] { file.write(folder / "new.h5"); });
+  EXPECT_NE(message.find("pair"), std::string::npos);
+  EXPECT_FALSE(file_exists(folder / "new.h5"));
 }
 
 TEST_F(Hdf5Files, InAMissingFolderFailOnAllRanks) {
