@@ -15,17 +15,22 @@ namespace hsde {
 using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using Vector = Eigen::VectorXd;
 
-[[nodiscard]] inline Eigen::Map<Matrix> as_matrix(View<double> dense) {
-  return {dense.data, dense.rows, dense.cols};
+/// Memory that Eigen does not own. The stride keeps it from SIMD: it would split each loop where
+/// the address is aligned, and so round differently from one run to the next.
+template <class Dense>
+using Borrowed = Eigen::Map<Dense, Eigen::Unaligned, Eigen::InnerStride<>>;
+
+[[nodiscard]] inline Borrowed<Matrix> as_matrix(View<double> dense) {
+  return {dense.data, dense.rows, dense.cols, Eigen::InnerStride<>(1)};
 }
-[[nodiscard]] inline Eigen::Map<const Matrix> as_matrix(View<const double> dense) {
-  return {dense.data, dense.rows, dense.cols};
+[[nodiscard]] inline Borrowed<const Matrix> as_matrix(View<const double> dense) {
+  return {dense.data, dense.rows, dense.cols, Eigen::InnerStride<>(1)};
 }
 [[nodiscard]] inline View<const double> view_of(const Matrix& matrix) {
   return View<const double>::dense(matrix.data(), matrix.rows(), matrix.cols());
 }
-[[nodiscard]] inline Eigen::Map<const Vector> as_vector(const Numbers& numbers) {
-  return {numbers.data(), std::ssize(numbers)};
+[[nodiscard]] inline Borrowed<const Vector> as_vector(const Numbers& numbers) {
+  return {numbers.data(), std::ssize(numbers), Eigen::InnerStride<>(1)};
 }
 [[nodiscard]] inline Numbers to_numbers(const Vector& vector) {
   return {vector.begin(), vector.end()};

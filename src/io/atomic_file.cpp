@@ -22,20 +22,10 @@ constexpr std::string_view partial_prefix = ".hsde-partial-";
        path.string(), error.message());
 }
 
-// The name is new each time, so that no node of a network file system has anything cached under it.
+// The name is unique because Open MPI names a machine-wide semaphore after it.
 fs::path partial_name(const fs::path& destination) {
   return destination.parent_path() /
          fmt::format("{}{:08x}", partial_prefix, std::random_device{}());
-}
-
-void set_lock(const Descriptor& file, short type, Index offset, Index length) {
-  struct flock lock {};
-  lock.l_type = type;
-  lock.l_whence = SEEK_SET;
-  lock.l_start = offset;
-  lock.l_len = length;
-  // Some parallel file systems have no locks, and need none.
-  static_cast<void>(fcntl(file.get(), F_SETLK, &lock));
 }
 
 }  // namespace
@@ -116,31 +106,6 @@ void PartialFile::sweep(const fs::path& folder) {
   for (const auto& entry : fs::directory_iterator(folder, error)) {
     if (entry.path().filename().string().starts_with(partial_prefix)) remove_file(entry.path());
   }
-}
-
-SharedFile::SharedFile(const fs::path& partial, fs::path destination)
-    : destination_(std::move(destination)), file_(partial, O_WRONLY) {
-  if (file_.get() >= 0) return;
-  if (errno != ENOENT) fail_to_write(destination_);
-  fail(Failure::io,
-       "Cannot write {}: not every rank sees its folder. Choose an --out that all nodes share.",
-       destination_.string());
-}
-
-void SharedFile::write_at(Index offset, std::span<const std::byte> bytes) const {
-  const Index length = std::ssize(bytes);
-  // Without a lock, NFS may send back whole cached pages, and undo what other nodes wrote in them.
-  set_lock(file_, F_WRLCK, offset, length);
-  for (Index done = 0; done < length;) {
-    const ssize_t written = pwrite(file_.get(), &bytes[done], length - done, offset + done);
-    if (written < 0 && errno != EINTR) fail_to_write(destination_);
-    if (written > 0) done += written;
-  }
-  set_lock(file_, F_UNLCK, offset, length);
-}
-
-void SharedFile::sync() const {
-  if (fsync(file_.get()) != 0) fail_to_write(destination_);
 }
 
 void write_text_file(const fs::path& path, std::string_view text) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -57,20 +56,6 @@ class PartialFile {
 
  private:
   std::filesystem::path destination_, path_;
-  Descriptor file_;
-};
-
-/// One process's access to a PartialFile of which several write disjoint stretches.
-class SharedFile {
- public:
-  SharedFile(const std::filesystem::path& partial, std::filesystem::path destination);
-
-  void write_at(Index offset, std::span<const std::byte> bytes) const;
-  /// Waits until all is on disk. Network file systems may report a failed write only now.
-  void sync() const;
-
- private:
-  std::filesystem::path destination_;
   Descriptor file_;
 };
 

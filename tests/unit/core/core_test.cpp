@@ -178,6 +178,18 @@ TYPED_TEST(Core, EigensolverEndsOnNanAndKeepsItInItsLane) {
   }
 }
 
+TEST(BorrowedMemory, RoundsAlikeAtAnyAddress) {
+  const Numbers values = to_numbers(Vector::LinSpaced(101, 1, 900).array().sin());
+  std::vector<Numbers> copies(16, values);
+  for (Index shift = 0; shift < std::ssize(copies); ++shift) {
+    Numbers& copy = copies[shift];
+    EXPECT_EQ(as_vector(copy).sum(), as_vector(values).sum());
+    copy.insert(copy.begin(), shift, 0);
+    const auto shifted = View<const double>::dense(&copy[shift], 1, std::ssize(values));
+    EXPECT_EQ(as_matrix(shifted).sum(), as_vector(values).sum());
+  }
+}
+
 TYPED_TEST(Core, NormalDrawsHaveTheirMomentsAndNoCorrelationAcrossKeys) {
   using T = TypeParam;
   constexpr Index count = 1 << 14;
