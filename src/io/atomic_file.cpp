@@ -22,7 +22,7 @@ constexpr std::string_view partial_prefix = ".hsde-partial-";
        path.string(), error.message());
 }
 
-// The name is unique because Open MPI names a machine-wide semaphore after it.
+// The name is new each time, so that no node of a network file system has anything cached under it.
 fs::path partial_name(const fs::path& destination) {
   return destination.parent_path() /
          fmt::format("{}{:08x}", partial_prefix, std::random_device{}());

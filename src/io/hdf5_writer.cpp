@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <optional>
 
 #include "core/fail.hpp"
 #include "io/checksum.hpp"
@@ -112,40 +111,45 @@ void Hdf5Writer::add_distributed(const std::string& name, Type type, const Shape
   runs_.push_back({bytes, rows.begin * width});
 }
 
-void Hdf5Writer::write_values(const SharedFile& file, const std::vector<Index>& starts) const {
+void Hdf5Writer::check_sizes() const {
+  std::vector<double> given;
+  given.reserve(runs_.size());
+  for (const Runs& runs : runs_) given.push_back(static_cast<double>(runs.bytes.size()));
+  comm_->reduce(given);
+  comm_->on_root([&] {
+    for (std::size_t d = 0; d < datasets_.size(); ++d) {
+      if (static_cast<Index>(given[d]) == datasets_[d].bytes()) continue;
+      fail(Failure::io, "The values of {} do not match its shape.", datasets_[d].name);
+    }
+  });
+}
+
+std::vector<SharedFile::Stretch> Hdf5Writer::stretches(const std::vector<Index>& starts) const {
+  std::vector<SharedFile::Stretch> mine;
   for (std::size_t d = 0; d < datasets_.size(); ++d) {
     const Runs& runs = runs_[d];
     if (runs.bytes.empty()) continue;
     const Index length = std::ssize(runs.bytes) / runs.count;
-    const Hdf5Layout::Dataset& dataset = datasets_[d];
     for (Index n = 0; n < runs.count; ++n) {
-      const Index offset = (runs.first + n * runs.stride) * dataset.item_bytes;
-      if (offset + length > dataset.bytes()) {
-        fail(Failure::io, "The values of {} do not fit its shape.", dataset.name);
-      }
-      file.write_at(starts[d] + offset, runs.bytes.subspan(n * length, length));
+      mine.push_back({starts[d] + (runs.first + n * runs.stride) * datasets_[d].item_bytes,
+                      runs.bytes.subspan(n * length, length)});
     }
   }
-  file.sync();
+  return mine;
 }
 
 void Hdf5Writer::write(const std::filesystem::path& path,
                        const std::filesystem::path& backup) const {
+  check_sizes();
   const Hdf5Layout layout{attributes_, datasets_, labels()};
-  std::optional<PartialFile> partial;
-  std::string partial_path;
-  // HDF5 cannot recover from a full disk, so the root finds out first.
-  comm_->on_root([&] {
-    partial.emplace(path).check_room(layout.room());
-    partial_path = partial->path();
-  });
+  // HDF5 cannot recover from a full disk, so room comes first.
+  const SharedFile file(*comm_, path, layout.room());
   std::vector<Index> starts;
-  if (comm_->is_root()) starts = layout.create(partial_path, path);
-  comm_->broadcast(partial_path);
+  // Not through on_root, which would make a plain Error of the RankError.
+  if (comm_->is_root()) starts = layout.create(file.path(), path);
   comm_->broadcast(starts);
-
-  comm_->together([&] { write_values(SharedFile(partial_path, path), starts); });
-  comm_->on_root([&] { partial->commit(backup); });
+  file.write(stretches(starts));
+  file.commit(backup);
 }
 
 }  // namespace hsde

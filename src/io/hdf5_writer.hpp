@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "io/atomic_file.hpp"
 #include "io/hdf5_layout.hpp"
+#include "io/shared_file.hpp"
 #include "parallel/communicator.hpp"
 
 namespace hsde {
@@ -58,7 +58,7 @@ class Hdf5Writer {
   ///
   /// The root lays the file out, and then each rank writes its values straight to their places.
   /// HDF5's MPI-IO driver will not do: if a write fails as it flushes, the ranks part ways within
-  /// H5Fflush and wait for each other for good.
+  /// H5Fflush and wait for each other for good. A failure within HDF5 is the root's RankError.
   void write(const std::filesystem::path& path, const std::filesystem::path& backup = {}) const;
 
  private:
@@ -77,7 +77,9 @@ class Hdf5Writer {
   void add_distributed(const std::string& name, Type type, const Shape& row,
                        std::span<const std::byte> bytes);
   [[nodiscard]] Labels labels() const;
-  void write_values(const SharedFile& file, const std::vector<Index>& starts) const;
+  void check_sizes() const;
+  /// From the first byte of each dataset.
+  [[nodiscard]] std::vector<SharedFile::Stretch> stretches(const std::vector<Index>& starts) const;
 
   const Communicator* comm_;
   std::vector<Hdf5Layout::Dataset> datasets_;

@@ -6,6 +6,7 @@
 #include "deck/deck.hpp"
 #include "equations/table.hpp"
 #include "io/csv_output.hpp"
+#include "io/shared_file.hpp"
 #include "run/checkpoint.hpp"
 #include "run/infer.hpp"
 #include "run/plan.hpp"
@@ -86,7 +87,8 @@ void Job::claim_folder() {
   if (run_->existing == RunOptions::Existing::replace) folder_->remove_run();
   for (const auto name : {run_file::summary, run_file::equations, run_file::coefficients})
     folder_->remove(name);
-  comm_->on_root([&] { PartialFile(*folder_ / run_file::checkpoint).check_room(1); });
+  // A folder that is full, or that some rank does not see, shows now and not after the training.
+  SharedFile(*comm_, *folder_ / run_file::checkpoint, 1).write({});
 }
 
 bool Job::must_stop(double reserve) const {

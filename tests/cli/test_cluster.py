@@ -70,7 +70,7 @@ def slurm(cluster):
 
 
 def test_many_nodes_requeues_when_signalled_and_ends_as_a_straight_run(slurm):
-    write_deck(steps=10_000)
+    write_deck(steps=30_000)  # still running when the signal comes
     job = slurm.submit("many_nodes.sbatch", TWO_NODES, "deck.toml", "--out", "my run")
     wait_for_plan(f"hsde-{job}.log")
     slurm("scancel", "--signal=USR1", job)

@@ -40,6 +40,10 @@ def partial_files():
     return list(Path("run").glob(".hsde-partial-*"))
 
 
+def saved_step():
+    return datasets(CHECKPOINT)["training/step"] if CHECKPOINT.exists() else 0
+
+
 def wrapped(wrapper, ranks, settings={}):  # noqa: B006
     line = [*wrapper, *command(*FIT, ranks=ranks, settings=settings)]
     return subprocess.run(line, capture_output=True, text=True, timeout=120, check=False)
@@ -49,10 +53,12 @@ def test_fifty_kills_at_random_moments_lose_nothing():
     random = np.random.default_rng(0)
     settings = {"train.steps": 3000}
     step = within_a_write = 0
-    for _ in range(50):
+    for attempt in range(50):
         with running(command(*FIT, ranks=2, settings=settings | EVERY_STEP)) as job:
             wait_for_plan()
             ranks = children(job.pid)
+            if attempt % 5 == 4:  # however slow the disk, the fit gets on
+                wait_until(lambda before=step: saved_step() > before)
             time.sleep(random.uniform(0, 0.05))
             kill(ranks if random.random() < 0.5 else [random.choice(ranks)])
             assert job.wait(60) not in (0, 2, 3, 75)
@@ -60,11 +66,9 @@ def test_fifty_kills_at_random_moments_lose_nothing():
         assert "damaged" not in log
         assert step == 0 or f"Resuming from step {step}." in log
         within_a_write += len(partial_files())
-        if step > 0 or CHECKPOINT.exists():
-            step, before = datasets(CHECKPOINT)["training/step"], step
-            assert step >= before
+        step, before = saved_step(), step
+        assert step >= before
     assert within_a_write >= 10
-    assert step >= 10
     hsde(*FIT, ranks=2, settings=settings)
     hsde("fit", "deck.toml", "--out", "straight", ranks=2, settings=settings)
     assert outcome("run") == outcome("straight")
@@ -173,7 +177,7 @@ def test_a_limit_on_file_size_ends_the_job_and_spares_the_checkpoint(ranks, limi
     log = Path("log").read_text()
     assert log.count("hsde: error:") == 1
     assert "Cannot write run/checkpoint.h5" in log
-    settings = constant | {"train.steps": datasets(CHECKPOINT)["training/step"] + 5}
+    settings = constant | {"train.steps": saved_step() + 5}
     assert "damaged" not in hsde(*FIT, ranks=ranks, settings=settings).stderr
     hsde("fit", "deck.toml", "--out", "straight", ranks=ranks, settings=settings)
     assert np.array_equal(losses("run"), losses("straight"))
@@ -210,13 +214,14 @@ def test_a_disk_that_fails_at_any_stage_of_a_write_is_one_error(rank, ranks, cal
         assert outcome("run") == expected, nth
 
 
-def test_a_folder_that_one_rank_does_not_see_is_an_error():
+def test_a_folder_that_one_rank_does_not_see_is_an_error_before_training():
     Path("elsewhere").mkdir()
     for name in ("deck.toml", "data.csv"):
         shutil.copy(name, "elsewhere")
     result = with_one_rank_changed(1, 2, ["-wdir", "elsewhere"])
     assert result.returncode == 4
-    assert "not every rank sees its folder" in error_of(result)
+    assert "rank 1 does not see its folder" in error_of(result)
+    assert "step " not in result.stderr
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

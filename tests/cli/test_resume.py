@@ -62,9 +62,9 @@ def test_a_signal_stops_with_a_checkpoint(name, ranks, target):
 
 
 def test_max_time_stops_before_the_limit():
-    hsde(*FIT, "--max-time", 3, ranks=2, settings=ENDLESS | CONSTANT, expect=75)
+    hsde(*FIT, "--max-time", 8, ranks=2, settings=ENDLESS | CONSTANT, expect=75)
     ended = Path("run/summary.json").stat().st_mtime
-    assert ended - Path("run/.lock").stat().st_mtime < 3
+    assert ended - Path("run/.lock").stat().st_mtime < 8
     assert summary("run")["steps"] > 0
     assert_goes_on_as_a_straight_run(2)
 

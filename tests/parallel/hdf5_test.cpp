@@ -113,12 +113,14 @@ TEST_F(Hdf5Files, ThatOneRankCannotWriteFailOnAllRanksWhichCanGoOn) {
   expect_contents("old.h5", 1);
 }
 
-TEST_F(Hdf5Files, WithMoreValuesThanTheShapeHoldsAreRefused) {
-  Hdf5Writer file(world);
-  file.add("pair", std::vector<double>{1, 2, 3}, {2});
-  const std::string message = message_of(Failure::io, [&] { file.write(folder / "new.h5"); });
-  EXPECT_NE(message.find("pair"), std::string::npos);
-  EXPECT_FALSE(file_exists(folder / "new.h5"));
+TEST_F(Hdf5Files, WhoseValuesDoNotMatchTheirShapeAreRefused) {
+  for (const int count : {1, 3}) {
+    Hdf5Writer file(world);
+    file.add("pair", std::vector<double>(count), {2});
+    const std::string message = message_of(Failure::io, [&] { file.write(folder / "new.h5"); });
+    EXPECT_NE(message.find("pair"), std::string::npos);
+    EXPECT_FALSE(file_exists(folder / "new.h5"));
+  }
 }
 
 TEST_F(Hdf5Files, InAMissingFolderFailOnAllRanks) {
