@@ -22,8 +22,8 @@ class Error : public std::runtime_error {
   Failure failure_;
 };
 
-/// A failure inside MPI, PETSc or HDF5, which the other ranks may not have seen. They may
-/// be waiting for this one: the only safe answer is MPI_Abort.
+/// A failure inside MPI, PETSc or HDF5, which the other ranks may not have seen. They may be
+/// waiting for this one: the only safe answer is MPI_Abort.
 class RankError : public Error {
  public:
   using Error::Error;
