@@ -1,8 +1,5 @@
 #include "io/hdf5_layout.hpp"
 
-#include <functional>
-#include <numeric>
-
 #include "core/fail.hpp"
 #include "io/hdf5_handle.hpp"
 
@@ -58,8 +55,12 @@ Index create_dataset(hid_t file, const Hdf5Layout::Dataset& dataset) {
 
 }  // namespace
 
-Index count_items(const Shape& shape) {
-  return std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies{});
+Index count_entries(std::span<const Index> shape) {
+  Index count = 1;
+  for (const Index extent : shape) {
+    if (__builtin_mul_overflow(count, extent, &count)) return -1;
+  }
+  return count;
 }
 
 Index Hdf5Layout::room() const {

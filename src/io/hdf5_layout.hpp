@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,8 +13,8 @@ namespace hsde {
 
 using Shape = std::vector<Index>;
 
-/// The product of the extents: 1 for a scalar.
-[[nodiscard]] Index count_items(const Shape& shape);
+/// The entries of an array of `shape`; -1 if an Index cannot count them.
+[[nodiscard]] Index count_entries(std::span<const Index> shape);
 
 /// All that an HDF5 file holds but the values of its datasets.
 struct Hdf5Layout {
@@ -25,7 +26,7 @@ struct Hdf5Layout {
     Shape shape;
     std::uint64_t checksum;
 
-    [[nodiscard]] Index bytes() const { return item_bytes * count_items(shape); }
+    [[nodiscard]] Index bytes() const { return item_bytes * count_entries(shape); }
   };
 
   /// No less than the size of the file.

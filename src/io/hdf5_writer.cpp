@@ -49,16 +49,16 @@ void Hdf5Writer::add_rows(const std::string& name, std::span<const std::int64_t>
 
 void Hdf5Writer::add_fields(const std::string& name, std::span<const double> mine,
                             const Shape& leading, const Shape& field) {
-  const Range cells = comm_->share_of(count_items(field));
+  const Range cells = comm_->share_of(count_entries(field));
   std::uint64_t sum = 0;
-  for (Index n = 0; n < count_items(leading); ++n) {
+  for (Index n = 0; n < count_entries(leading); ++n) {
     sum += checksum(std::as_bytes(mine.subspan(n * cells.size(), cells.size())),
-                    n * count_items(field) + cells.begin);
+                    n * count_entries(field) + cells.begin);
   }
   Shape shape = leading;
   shape.insert(shape.end(), field.begin(), field.end());
   datasets_.push_back({name, Type::real, 8, shape, comm_->sum(sum)});
-  runs_.push_back({std::as_bytes(mine), cells.begin, count_items(leading), count_items(field)});
+  runs_.push_back({std::as_bytes(mine), cells.begin, count_entries(leading), count_entries(field)});
 }
 
 void Hdf5Writer::add_attribute(const std::string& name, std::int64_t value) {
@@ -103,7 +103,7 @@ void Hdf5Writer::add_copy(const std::string& name, Type type, Index item_bytes, 
 
 void Hdf5Writer::add_distributed(const std::string& name, Type type, const Shape& row,
                                  std::span<const std::byte> bytes) {
-  const Index width = count_items(row);
+  const Index width = count_entries(row);
   const Range rows = comm_->place(std::ssize(bytes) / 8 / width);
   Shape shape{comm_->sum(rows.size())};
   shape.insert(shape.end(), row.begin(), row.end());

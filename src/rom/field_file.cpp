@@ -37,14 +37,6 @@ herr_t select_cells(hid_t space, const std::vector<hsize_t>& extent, std::size_t
 
 }  // namespace
 
-Index count_entries(std::span<const Index> shape) {
-  Index count = 1;
-  for (const Index extent : shape) {
-    if (__builtin_mul_overflow(count, extent, &count)) return -1;
-  }
-  return count;
-}
-
 std::vector<std::string> field_axes(std::vector<std::string> leading, const Shape& field) {
   for (std::size_t n = 1; n <= field.size(); ++n) leading.push_back(fmt::format("axis_{}", n));
   return leading;

@@ -11,9 +11,6 @@
 
 namespace hsde {
 
-/// The entries of an array of `shape`; -1 if an Index cannot count them.
-[[nodiscard]] Index count_entries(std::span<const Index> shape);
-
 /// The names `leading`, then axis_1, axis_2, ... for the axes of `field`.
 [[nodiscard]] std::vector<std::string> field_axes(std::vector<std::string> leading,
                                                   const Shape& field);
