@@ -131,11 +131,6 @@ DataMoments measure_moments(const ChannelMeans& rows, const Schedule& schedule, 
       standardization_of(rows, data.channels(), [](const Neighbourhood& y) { return y.value; });
   moments.inputs = input_units(schedule, data.inputs().size());
   moments.exposure = typical_exposure(schedule);
-  if (!schedule.exposure.empty()) {
-    moments.at_exposure = standardization_of(rows, data.channels(), [&](const Neighbourhood& y) {
-      return y.value * moments.exposure / schedule.exposure[y.row];
-    });
-  }
   moments.correlation = correlation_of(rows, moments.channels, std::ssize(schedule.time));
   moments.roughness = rows.mean(1, [&](const Neighbourhood& y) {
     return square((y.value - y.before) / moments.channels.scale[y.channel]);
@@ -147,6 +142,14 @@ DataMoments measure_moments(const ChannelMeans& rows, const Schedule& schedule, 
   }
   moments.typical_gap = moments.rows_a_gap * schedule.typical_gap;
   return moments;
+}
+
+void measure_at_exposure(const ChannelMeans& rows, const Schedule& schedule, const Dataset& data,
+                         DataMoments& moments) {
+  if (schedule.exposure.empty()) return;
+  moments.at_exposure = standardization_of(rows, data.channels(), [&](const Neighbourhood& y) {
+    return y.value * moments.exposure / schedule.exposure[y.row];
+  });
 }
 
 }  // namespace hsde

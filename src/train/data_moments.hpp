@@ -10,4 +10,8 @@ namespace hsde {
 [[nodiscard]] DataMoments measure_moments(const ChannelMeans& rows, const Schedule& schedule,
                                           const Dataset& data, const PosteriorOptions& given);
 
+/// Adds `at_exposure`, which only a ceiling needs, if the rows have exposures. Collective.
+void measure_at_exposure(const ChannelMeans& rows, const Schedule& schedule, const Dataset& data,
+                         DataMoments& moments);
+
 }  // namespace hsde

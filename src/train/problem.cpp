@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "model/ceiling.hpp"
 #include "model/terms.hpp"
 #include "parallel/row_exchange.hpp"
 #include "posterior/first_guess.hpp"
@@ -77,10 +78,11 @@ std::unique_ptr<Problem> Problem::from_data(const Dataset& data, const Options& 
   check_channels(channels);
   Schedule schedule = schedule_of(data, typical_gap(data.timeline()));
   std::optional<ChannelMeans> rows(std::in_place, data, schedule);
-  const DataMoments moments = measure_moments(*rows, schedule, data, given.posterior);
+  DataMoments moments = measure_moments(*rows, schedule, data, given.posterior);
   schedule.typical_gap = moments.typical_gap;
   Options options = with_defaults(given, schedule, channels);
   check_values(data, options.model);
+  if (has_ceiling(options.model.observation)) measure_at_exposure(*rows, schedule, data, moments);
   std::vector<std::string> warnings = review_data(*rows, data, moments, options.model);
   if (std::optional<int>& leading = options.model.drift.leading_states;
       !leading && !given.posterior.min_length) {
