@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <memory>
 
-#include "core/fail.hpp"
-#include "core/spelling.hpp"
-#include "run/versions.hpp"
+#include "base/fail.hpp"
+#include "base/spelling.hpp"
+#include "store/versions.hpp"
 
 namespace hsde::cli {
 namespace {

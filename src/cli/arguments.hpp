@@ -6,13 +6,13 @@
 #include <variant>
 #include <vector>
 
-#include "predict/evaluate.hpp"
-#include "predict/forecast.hpp"
-#include "predict/sample.hpp"
+#include "analysis/evaluate.hpp"
 #include "report/report.hpp"
 #include "rom/decode.hpp"
 #include "rom/pod.hpp"
-#include "synthetic/synthetic.hpp"
+#include "simulate/forecast.hpp"
+#include "simulate/sample.hpp"
+#include "simulate/synthetic/synthetic.hpp"
 
 // The command line as data: a struct for each command.
 

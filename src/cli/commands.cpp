@@ -2,13 +2,14 @@
 
 #include <cmath>
 
+#include "api/infer.hpp"
 #include "cli/drawing.hpp"
 #include "cli/signals.hpp"
 #include "deck/validate.hpp"
-#include "run/infer.hpp"
-#include "run/plan.hpp"
-#include "run/results.hpp"
-#include "synthetic/data_files.hpp"
+#include "inference/overview.hpp"
+#include "readers/read_dataset.hpp"
+#include "simulate/synthetic/data_files.hpp"
+#include "store/results.hpp"
 
 namespace hsde::cli {
 namespace {
@@ -42,7 +43,7 @@ class Commands {
   int operator()(const CheckCommand& command) const {
     const Options options = options_of(command.input, command.overrides);
     validate(options);
-    const Dataset data = Dataset::from_files(*comm_, options.data, console_->notifier());
+    const Dataset data = read_dataset(*comm_, options.data, console_->notifier());
     const auto problem = Problem::from_data(data, options);
     static_cast<void>(
         PathSettings::for_training(problem->options.correction, *problem->model, false));

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "hsde/fit.hpp"
 
 namespace hsde::cli {

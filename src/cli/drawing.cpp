@@ -9,7 +9,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "io/atomic_file.hpp"
 
 namespace hsde::cli {

@@ -4,12 +4,7 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "data/hdf5_series.hpp"
-#include "data/input_file.hpp"
 #include "data/limits.hpp"
-#include "data/series_block.hpp"
-#include "data/text_series.hpp"
-#include "data/time_column.hpp"
 #include "parallel/row_exchange.hpp"
 
 namespace hsde {
@@ -48,20 +43,6 @@ void restart_clocks(RowLabels& labels, double step) {
   }
 }
 
-Notify on_root_only(const Communicator& comm, const Notify& notify) {
-  return comm.is_root() ? notify : [](const std::string&) {};
-}
-
-/// The deck's reader leaves a path as it is if its $VARIABLE is not set.
-void check_located(const std::vector<std::filesystem::path>& paths, std::string_view key,
-                   std::string_view other_remedy) {
-  for (const auto& path : paths) {
-    if (!path.string().starts_with('$')) continue;
-    refuse("{} is {}, but the variable {} is not set. Set it, or {}.", key, path.string(),
-           path.begin()->string().substr(1), other_remedy);
-  }
-}
-
 /// Gives every rank the inputs in the ranks' blocks, whose rows have the `labels`.
 void add_input_columns(const Communicator& comm, const Series& block, const RowLabels& labels,
                        const DataOptions& options, const Notify& notify, Inputs& inputs) {
@@ -77,43 +58,25 @@ void add_input_columns(const Communicator& comm, const Series& block, const RowL
     all.trial = labels.trial;
     all.trials = labels.trials;
     all.dated = labels.dated;
-    inputs.add(all, origin, options, on_root_only(comm, notify));
+    inputs.add(all, origin, options, comm.root_only(notify));
   });
-}
-
-/// The root reads the files, and gives every rank their inputs.
-void add_input_files(const Communicator& comm, const std::vector<std::filesystem::path>& paths,
-                     const DataOptions& options, bool dated, const Notify& notify, Inputs& inputs) {
-  comm.on_root([&] { check_located(paths, "data.inputs.path", "write the path out"); });
-  for (const auto& path : paths) {
-    Series file;
-    comm.on_root([&] {
-      file = read_input_file(path, options, notify);
-      check_dated_alike("the data", dated, path.string(), file.dated);
-    });
-    file.dated = dated;
-    comm.broadcast(file.inputs);
-    comm.broadcast(file.time);
-    comm.broadcast(file.input_values);
-    comm.together([&] { inputs.add(file, path.string(), options, on_root_only(comm, notify)); });
-  }
 }
 
 }  // namespace
 
 Dataset::Dataset(const Communicator& comm, Series block, const DataOptions& options,
-                 const Notify& notify)
+                 const Notify& notify, const AddInputs& add_inputs)
     : comm_(&comm) {
   comm.broadcast(block.channels);
   RowLabels labels = gather_labels(comm, block);
   if (options.time_step && !labels.trials.empty()) restart_clocks(labels, *options.time_step);
   comm.together([&] { timeline_ = select_rows(labels, options, notify); });
   channels_ = std::move(block.channels);
-  block_ = std::move(block.values);
+  block_ = std::make_shared<const Numbers>(std::move(block.values));
 
   inputs_.held = options.inputs.interpolation != "linear";
   add_input_columns(comm, block, labels, options, notify, inputs_);
-  add_input_files(comm, options.inputs.path, options, labels.dated, notify, inputs_);
+  add_inputs(labels.dated, inputs_);
   comm.together([&] {
     inputs_.merge_signals();
     for (const Trial& trial : timeline_.trials) {
@@ -122,34 +85,8 @@ Dataset::Dataset(const Communicator& comm, Series block, const DataOptions& opti
   });
 }
 
-Dataset Dataset::from_files(const Communicator& comm, const DataOptions& options,
-                            const Notify& notify) {
-  if (options.path.empty()) refuse("There are no data. Set data.path in the deck, or give --data.");
-  check_located(options.path, "data.path", "give --data");
-  Series block;
-  if (comm.any(comm.is_root() && Hdf5Reader::is_hdf5(options.path[0]))) {
-    mention_table_keys(options, options.path[0].string(), on_root_only(comm, notify));
-    comm.together([&] { block = read_hdf5_series(options, comm.rank(), comm.size()); });
-  } else {
-    comm.on_root([&] { block = read_text_series(options, notify); });
-  }
-  return {comm, std::move(block), options, notify};
-}
-
-Dataset Dataset::from_memory(const Communicator& comm, const Series& series,
-                             const DataOptions& options, const Notify& notify) {
-  Series block;
-  comm.on_root([&] {
-    check_series(series, "The series");
-    block = series;
-    mention_table_keys(options, "The series", notify);
-    select_and_transform(block, options, "The series", by_row("The series"));
-  });
-  return {comm, std::move(block), options, notify};
-}
-
 std::vector<double> Dataset::fetch(Range rows) const {
-  return fetch_rows(*comm_, block_, std::ssize(channels_),
+  return fetch_rows(*comm_, *block_, std::ssize(channels_),
                     std::span(timeline_.source_row).subspan(rows.begin, rows.size()));
 }
 
@@ -159,16 +96,18 @@ Dataset Dataset::with_trials(std::vector<Trial> trials) const {
   return other;
 }
 
-Dataset Dataset::with_input_files(const InputOptions& inputs, const DataOptions& data,
-                                  const Notify& notify) const {
-  Inputs later;
-  later.held = inputs_.held;
-  add_input_files(*comm_, inputs.path, data, timeline_.dated, notify, later);
+Dataset Dataset::with_later_inputs(const Inputs& later, const Notify& notify) const {
   Dataset other = *this;
   comm_->together([&] {
-    other.inputs_.continue_with(later, timeline_.dated, on_root_only(*comm_, notify));
+    other.inputs_.continue_with(later, timeline_.dated, comm_->root_only(notify));
     other.inputs_.merge_signals();
   });
+  return other;
+}
+
+Dataset Dataset::on(const Communicator& comm) const {
+  Dataset other = *this;
+  other.comm_ = &comm;
   return other;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -16,12 +17,12 @@ namespace hsde {
 /// read them until some rank asks. All but the accessors are collective.
 class Dataset {
  public:
-  /// The root reads text; each rank reads its share of HDF5. `notify` is called on the root.
-  [[nodiscard]] static Dataset from_files(const Communicator& comm, const DataOptions& options,
-                                          const Notify& notify);
-  /// From the root's `series`.
-  [[nodiscard]] static Dataset from_memory(const Communicator& comm, const Series& series,
-                                           const DataOptions& options, const Notify& notify);
+  /// Adds known inputs that are no columns of the data, given whether the times are dates.
+  using AddInputs = std::function<void(bool dated, Inputs& inputs)>;
+
+  /// From the ranks' blocks of rows, end to end.
+  Dataset(const Communicator& comm, Series block, const DataOptions& options, const Notify& notify,
+          const AddInputs& add_inputs);
   /// What `store` wrote.
   [[nodiscard]] static Dataset restore(const SharedReader& file);
 
@@ -43,10 +44,10 @@ class Dataset {
 
   /// The same rows, divided otherwise into trials and holdouts.
   [[nodiscard]] Dataset with_trials(std::vector<Trial> trials) const;
-  /// The same rows, with the inputs that the files `inputs.path` name replaced, each from its first
-  /// time there on. They are read with `data`, and interpolated as before.
-  [[nodiscard]] Dataset with_input_files(const InputOptions& inputs, const DataOptions& data,
-                                         const Notify& notify) const;
+  /// The same rows, with the inputs that `later` names replaced, each from its first time there on.
+  [[nodiscard]] Dataset with_later_inputs(const Inputs& later, const Notify& notify) const;
+  /// The same rows, for a communicator with the same ranks. Not collective.
+  [[nodiscard]] Dataset on(const Communicator& comm) const;
 
   /// Refuses inputs that are not known from the trial's first row to `until`, but for rounding. Not
   /// collective: it does the same on every rank.
@@ -54,8 +55,6 @@ class Dataset {
 
  private:
   explicit Dataset(const Communicator& comm) : comm_(&comm) {}
-  /// From the ranks' blocks of rows, end to end.
-  Dataset(const Communicator& comm, Series block, const DataOptions& options, const Notify& notify);
 
   [[nodiscard]] std::vector<std::int64_t> trial_rows() const;
 
@@ -63,7 +62,7 @@ class Dataset {
   std::vector<std::string> channels_;
   Timeline timeline_;
   Inputs inputs_;
-  std::vector<double> block_;
+  std::shared_ptr<const Numbers> block_;
 };
 
 }  // namespace hsde

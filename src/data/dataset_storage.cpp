@@ -62,10 +62,6 @@ std::vector<std::int64_t> trial_sources(const Timeline& timeline) {
   return sources;
 }
 
-bool has(const SharedReader& file, const std::string& name) {
-  return file.agreed([&](const Hdf5Reader& reader) { return reader.has(name); });
-}
-
 }  // namespace
 
 std::vector<std::int64_t> Dataset::trial_rows() const {
@@ -78,7 +74,7 @@ std::vector<std::int64_t> Dataset::trial_rows() const {
 
 std::uint64_t Dataset::fingerprint() const {
   const Index count = std::ssize(timeline_.time);
-  const Range mine = comm_->share_of(count);
+  const Range mine = comm_->local_range(count);
   std::vector<double> values = fetch(mine);
   for (double& value : values) {
     // The last bits of a transformed value depend on the machine's logarithm.
@@ -107,7 +103,7 @@ std::uint64_t Dataset::fingerprint() const {
 }
 
 void Dataset::store(Hdf5Writer& file, std::vector<double>& rows) const {
-  const Range mine = comm_->share_of(std::ssize(timeline_.time));
+  const Range mine = comm_->local_range(std::ssize(timeline_.time));
   rows = fetch(mine);
   std::vector<std::string> ids;
   for (const Trial& trial : timeline_.trials) ids.push_back(trial.id);
@@ -137,15 +133,16 @@ Dataset Dataset::restore(const SharedReader& file) {
     const auto* const bounds = &rows.at(3 * timeline.trials.size());
     timeline.trials.push_back({id, {bounds[0], bounds[1]}, {bounds[1], bounds[2]}});
   }
-  if (has(file, "data/trial_source")) {
+  if (file.has("data/trial_source")) {
     const auto sources = file.read<std::int64_t>("data/trial_source");
     for (std::size_t n = 0; n < sources.size(); ++n) timeline.trials.at(n).source = sources[n];
   }
-  if (has(file, "data/exposure")) timeline.exposure = file.read<double>("data/exposure");
-  if (has(file, "data/input")) data.inputs_ = restore_inputs(file);
-  const Range mine = file.comm().share_of(std::ssize(timeline.time));
-  data.block_.resize(mine.size() * data.channels_.size());
-  file.read_rows("data/values", mine, std::ssize(data.channels_), data.block_);
+  if (file.has("data/exposure")) timeline.exposure = file.read<double>("data/exposure");
+  if (file.has("data/input")) data.inputs_ = restore_inputs(file);
+  const Range mine = file.comm().local_range(std::ssize(timeline.time));
+  Numbers block(mine.size() * data.channels_.size());
+  file.read_rows("data/values", mine, std::ssize(data.channels_), block);
+  data.block_ = std::make_shared<const Numbers>(std::move(block));
   return data;
 }
 

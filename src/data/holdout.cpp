@@ -5,7 +5,7 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "core/spelling.hpp"
+#include "base/spelling.hpp"
 
 namespace hsde {
 namespace {

@@ -5,8 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "data/cell.hpp"
-#include "data/census.hpp"
+#include "base/spelling.hpp"
 #include "data/dates.hpp"
 #include "data/limits.hpp"
 #include "data/names.hpp"

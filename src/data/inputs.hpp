@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "core/fail.hpp"
-#include "core/input_track.hpp"
+#include "base/fail.hpp"
+#include "data/input_track.hpp"
 #include "data/signal.hpp"
 #include "data/timeline.hpp"
 #include "hsde/series.hpp"

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "core/fail.hpp"
-#include "core/index.hpp"
+#include "base/fail.hpp"
+#include "base/index.hpp"
 
 // The sizes beyond which data are refused, before the memory is taken.
 

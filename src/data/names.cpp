@@ -4,8 +4,7 @@
 #include <charconv>
 #include <unordered_map>
 
-#include "core/spelling.hpp"
-#include "data/cell.hpp"
+#include "base/spelling.hpp"
 
 namespace hsde {
 namespace {

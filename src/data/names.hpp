@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/fail.hpp"
-#include "core/index.hpp"
+#include "base/fail.hpp"
+#include "base/index.hpp"
 #include "hsde/options.hpp"
 
 // Looking up what the user names.

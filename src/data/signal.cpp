@@ -18,8 +18,8 @@ double Signal::at(double when, bool held) const {
   const Index next = std::ranges::upper_bound(time, when) - time.begin();
   if (held || next == std::ssize(time)) return value[next - 1];
   // Halves cannot overflow.
-  const double share = (when / 2 - time[next - 1] / 2) / (time[next] / 2 - time[next - 1] / 2);
-  return share > 0 ? std::lerp(value[next - 1], value[next], share) : value[next - 1];
+  const double fraction = (when / 2 - time[next - 1] / 2) / (time[next] / 2 - time[next - 1] / 2);
+  return fraction > 0 ? std::lerp(value[next - 1], value[next], fraction) : value[next - 1];
 }
 
 bool Signal::covers(double first, double last) const {

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "core/index.hpp"
-#include "core/input_track.hpp"
+#include "base/index.hpp"
+#include "data/input_track.hpp"
 
 namespace hsde {
 
@@ -25,7 +25,7 @@ struct Signal {
   std::vector<double> value;  // [knots], finite
 };
 
-/// The knots of all the `signals`, over the span that they share. Empty if they share none.
+/// The knots of all the `signals`, over the span that they fraction. Empty if they fraction none.
 [[nodiscard]] std::vector<double> common_clock(std::span<const Signal* const> signals);
 
 /// The `signals` at the times of their common `clock`.

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/fail.hpp"
-#include "core/index.hpp"
+#include "base/fail.hpp"
+#include "base/index.hpp"
 #include "hsde/options.hpp"
 
 namespace hsde {

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/fail.hpp"
-#include "data/cell.hpp"
+#include "base/fail.hpp"
 
 namespace hsde {
 

@@ -6,6 +6,10 @@
 
 namespace hsde {
 
+/// The end of an error message.
+inline constexpr std::string_view infinite_value =
+    "the value is infinite. Correct it, or write NaN if it is missing.";
+
 /// NaN if `value` is one of `data.missing`.
 [[nodiscard]] double unless_marked_missing(double value, const DataOptions& options);
 

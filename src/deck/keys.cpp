@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/spelling.hpp"
+#include "base/spelling.hpp"
 #include "deck/deck.hpp"
 
 namespace hsde {

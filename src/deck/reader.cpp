@@ -4,8 +4,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "core/fail.hpp"
-#include "core/spelling.hpp"
+#include "base/fail.hpp"
+#include "base/spelling.hpp"
 #include "deck/deck.hpp"
 #include "deck/keys.hpp"
 #include "deck/values.hpp"

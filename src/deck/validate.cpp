@@ -6,9 +6,9 @@
 #include <cmath>
 #include <string_view>
 
-#include "core/fail.hpp"
-#include "core/fixed.hpp"
-#include "core/registry.hpp"
+#include "base/choice.hpp"
+#include "base/fail.hpp"
+#include "deck/fixed.hpp"
 
 namespace hsde {
 namespace {

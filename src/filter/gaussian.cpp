@@ -1,6 +1,5 @@
 #include "filter/gaussian.hpp"
 
-#include <Eigen/Cholesky>
 #include <cmath>
 
 namespace hsde {
@@ -16,20 +15,6 @@ Matrix sandwich(const Matrix& a, const Matrix& b) {
 }
 
 }  // namespace
-
-Matrix product(const Matrix& a, const Matrix& b) {
-  return a * b;
-}
-
-Matrix covariance_root(const Matrix& covariance) {
-  for (const double jitter : {0.0, 1e-14, 1e-11, 1e-8}) {
-    Matrix raised = covariance;
-    raised.diagonal().array() += jitter * covariance.trace();
-    const Eigen::LLT<Eigen::Ref<Matrix>> in_place(raised);
-    if (in_place.info() == Eigen::Success) return raised.triangularView<Eigen::Lower>();
-  }
-  return Matrix::Constant(covariance.rows(), covariance.cols(), NAN);
-}
 
 double fastest_rate(const Matrix& matrix) {
   const Matrix square = product(matrix, matrix);
@@ -59,8 +44,8 @@ Transition transition_of(const AffineMap& drift, const Matrix& noise, double len
   Transition sum = term;
   sum.mean.matrix += Matrix::Identity(dim, dim);
   for (int order = 2; order < 20 && term.mean.matrix.norm() > 1e-13; ++order) {
-    const Matrix spread = product(scaled, term.covariance);
-    term.covariance = (spread + spread.transpose()) / order;
+    const Matrix moved = product(scaled, term.covariance);
+    term.covariance = (moved + moved.transpose()) / order;
     term.mean.matrix = product(scaled, term.mean.matrix) / order;
     term.mean.offset = Vector(scaled.lazyProduct(term.mean.offset) / order);
     sum.covariance += term.covariance;

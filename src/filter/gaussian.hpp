@@ -1,9 +1,8 @@
 #pragma once
 
-#include "model/part.hpp"
+#include "linalg/dense.hpp"
 
-// The algebra of linear Gaussian models. The filters' matrix products are gathered here, so that
-// they are compiled once.
+// The algebra of linear Gaussian models.
 
 namespace hsde {
 
@@ -39,12 +38,6 @@ struct Tilt {
   Matrix gain;
   Vector pull;
 };
-
-[[nodiscard]] Matrix product(const Matrix& a, const Matrix& b);
-
-/// A lower Cholesky factor, also of a covariance that rounding has made singular. NaN if it is not
-/// finite.
-[[nodiscard]] Matrix covariance_root(const Matrix& covariance);
 
 /// An upper bound on the moduli of the eigenvalues, and near the largest.
 [[nodiscard]] double fastest_rate(const Matrix& matrix);

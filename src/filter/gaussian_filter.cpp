@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace hsde {
 namespace {

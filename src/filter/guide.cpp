@@ -1,6 +1,6 @@
 #include "filter/guide.hpp"
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace hsde {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/product.hpp"
+#include "linalg/product.hpp"
 
 namespace hsde {
 namespace {

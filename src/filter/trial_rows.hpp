@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "core/dense.hpp"
 #include "data/dataset.hpp"
+#include "linalg/dense.hpp"
 #include "model/forcing.hpp"
-#include "model/likelihood.hpp"
+#include "model/observation/likelihood.hpp"
 
 namespace hsde {
 

@@ -1,7 +1,7 @@
 #include "helmholtz/coefficients.hpp"
 
-#include "core/product.hpp"
 #include "helmholtz/hermite.hpp"
+#include "linalg/product.hpp"
 
 namespace hsde {
 

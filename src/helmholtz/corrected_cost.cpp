@@ -1,7 +1,7 @@
-#include "core/product.hpp"
 #include "helmholtz/coefficients.hpp"
 #include "helmholtz/path_cost.hpp"
 #include "helmholtz/projection.hpp"
+#include "linalg/product.hpp"
 
 namespace hsde {
 namespace {
@@ -75,13 +75,13 @@ class CorrectedCost final : public PathCost<T> {
     multiply(excess_, linear_.excess, states_.deviation);
     Pack<T> total = 0;
     for (Index j = 0; j < framed_.cols; ++j) {
-      const Pack<T> share = weight * static_cast<T>(states_.rule().weight(first + j));
+      const Pack<T> fraction = weight * static_cast<T>(states_.rule().weight(first + j));
       for (Index i = 0; i < framed_.rows; ++i) {
         const Pack<T> n = framed_(i, j) - fitted_(i, j);
-        total += share * n * (T{0.5} * n - excess_(i, j));
-        framed_(i, j) = share * (n - excess_(i, j));
+        total += fraction * n * (T{0.5} * n - excess_(i, j));
+        framed_(i, j) = fraction * (n - excess_(i, j));
         fitted_(i, j) = -framed_(i, j);
-        excess_(i, j) = -share * n;
+        excess_(i, j) = -fraction * n;
       }
     }
     return total;
@@ -112,7 +112,7 @@ class CorrectedCost final : public PathCost<T> {
     frame_.leave(q_bar);
 
     // A linear change of coordinates leaves c alone, so the gradient of G balances the others
-    // (docs/method.md, "The gradient of G"). The drift's share was added with its jets.
+    // (docs/method.md, "The gradient of G"). The drift's fraction was added with its jets.
     diffusion_->add_gradient(-1, q_bar.mean_rate, site_.q->mean_rate);
     diffusion_->add_gradient(frame_.blocks, -2, q_bar.covariance, site_.q->covariance);
     diffusion_->add_gradient(frame_.blocks, -2, q_bar.covariance_rate, site_.q->covariance_rate);

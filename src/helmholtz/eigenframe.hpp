@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/eigensolver.hpp"
-#include "core/marginal.hpp"
-#include "model/diffusion.hpp"
+#include "linalg/eigensolver.hpp"
+#include "linalg/marginal.hpp"
+#include "model/diffusion/diffusion.hpp"
 
 namespace hsde {
 

@@ -1,6 +1,6 @@
 #include "helmholtz/gauge.hpp"
 
-#include "core/product.hpp"
+#include "linalg/product.hpp"
 
 namespace hsde {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/batch.hpp"
+#include "base/batch.hpp"
 
 // The Hermite tensors of a vector v with covariance C, flattened into a column of K^degree entries:
 //

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/registry.hpp"
+#include "base/choice.hpp"
 
 namespace hsde {
 namespace {

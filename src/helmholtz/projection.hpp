@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/symmetry.hpp"
 #include "helmholtz/eigenframe.hpp"
+#include "linalg/symmetry.hpp"
 
 // The Helmholtz projections, one degree at a time, in the whitened eigenframe.
 

@@ -1,7 +1,7 @@
 #include "helmholtz/state_rule.hpp"
 
-#include "core/fail.hpp"
-#include "core/symmetry.hpp"
+#include "base/fail.hpp"
+#include "linalg/symmetry.hpp"
 
 namespace hsde {
 

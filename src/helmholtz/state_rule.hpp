@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/quadrature.hpp"
-#include "core/random.hpp"
+#include "base/random.hpp"
+#include "linalg/quadrature.hpp"
 
 namespace hsde {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/product.hpp"
+#include "linalg/product.hpp"
 
 namespace hsde {
 

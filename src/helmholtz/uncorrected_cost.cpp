@@ -1,7 +1,7 @@
 #include <limits>
 
-#include "core/product.hpp"
 #include "helmholtz/path_cost.hpp"
+#include "linalg/product.hpp"
 
 namespace hsde {
 namespace {
@@ -52,9 +52,9 @@ class UncorrectedCost final : public PathCost<T> {
       });
       g.apply(white_, g.inverse, residual_);
       for (Index j = 0; j < white_.cols; ++j) {
-        const Pack<T> share = weight * static_cast<T>(states_.rule().weight(first + j));
-        total += T{0.5} * share * dot<T>(white_.column(j), white_.column(j));
-        assign(white_.column(j), white_.column(j), share);
+        const Pack<T> fraction = weight * static_cast<T>(states_.rule().weight(first + j));
+        total += T{0.5} * fraction * dot<T>(white_.column(j), white_.column(j));
+        assign(white_.column(j), white_.column(j), fraction);
       }
       if (q_bar != nullptr) pull_back_states();
     }

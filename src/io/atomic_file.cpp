@@ -8,7 +8,7 @@
 #include <system_error>
 #include <utility>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace hsde {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/index.hpp"
+#include "base/index.hpp"
 
 // Files are written under a temporary name and renamed when whole, so that a reader, or a job that
 // resumes after a kill, finds the old file or the new one. Failures are Errors of kind io.

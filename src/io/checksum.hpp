@@ -4,7 +4,7 @@
 #include <cstring>
 #include <span>
 
-#include "core/index.hpp"
+#include "base/index.hpp"
 
 namespace hsde {
 

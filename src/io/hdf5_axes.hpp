@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/index.hpp"
+#include "base/index.hpp"
 
 // HDF5 dimension scales, laid out as netCDF-4 has them, since that is what xarray reads.
 

@@ -1,6 +1,6 @@
 #include "io/hdf5_layout.hpp"
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "io/hdf5_handle.hpp"
 
 namespace hsde {

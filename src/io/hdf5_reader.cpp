@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "io/checksum.hpp"
 #include "io/hdf5_handle.hpp"
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/index.hpp"
+#include "base/index.hpp"
 #include "hsde/error.hpp"
 
 namespace hsde {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "io/checksum.hpp"
 
 namespace hsde {
@@ -49,7 +49,7 @@ void Hdf5Writer::add_rows(const std::string& name, std::span<const std::int64_t>
 
 void Hdf5Writer::add_fields(const std::string& name, std::span<const double> mine,
                             const Shape& leading, const Shape& field) {
-  const Range cells = comm_->share_of(count_entries(field));
+  const Range cells = comm_->local_range(count_entries(field));
   std::uint64_t sum = 0;
   for (Index n = 0; n < count_entries(leading); ++n) {
     sum += checksum(std::as_bytes(mine.subspan(n * cells.size(), cells.size())),

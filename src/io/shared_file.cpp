@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace hsde {
 namespace {

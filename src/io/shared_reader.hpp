@@ -28,6 +28,9 @@ class SharedReader {
     return result;
   }
 
+  [[nodiscard]] bool has(const std::string& name) const {
+    return agreed([&](const Hdf5Reader& file) { return file.has(name); });
+  }
   template <class Item>
   [[nodiscard]] std::vector<Item> read(const std::string& name) const {
     return agreed([&](const Hdf5Reader& file) { return file.read<Item>(name); });

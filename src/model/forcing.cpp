@@ -21,8 +21,8 @@ double Forcing::value(Place place, Index input) const {
   if (track_ == nullptr) return 0;
   const Index count = units_->inputs.size();
   const double* const u = &track_->values[place.knot * count + input];
-  return units_->inputs.to_internal(input,
-                                    place.share > 0 ? std::lerp(*u, u[count], place.share) : *u);
+  return units_->inputs.to_internal(
+      input, place.fraction > 0 ? std::lerp(*u, u[count], place.fraction) : *u);
 }
 
 void Forcing::load(Pack<double> time, Lanes<double> inputs) const {

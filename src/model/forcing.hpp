@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/batch.hpp"
-#include "core/input_track.hpp"
+#include "base/batch.hpp"
+#include "data/input_track.hpp"
 #include "model/units.hpp"
 
 namespace hsde {
@@ -15,7 +15,7 @@ class Forcing {
   Forcing(const InputTrack* track, double origin, const Units& units)
       : track_(track), origin_(origin), units_(&units) {}
 
-  /// A held input has two values at a knot. So a step that ends on one asks for u this share of
+  /// A held input has two values at a knot. So a step that ends on one asks for u this fraction of
   /// its length inside.
   static constexpr double inset = 1e-6;
 
@@ -35,7 +35,7 @@ class Forcing {
  private:
   struct Place {
     Index knot = 0;
-    double share = 0;  // of the way to the next knot
+    double fraction = 0;  // of the way to the next knot
   };
   [[nodiscard]] Place find(double time) const;
   [[nodiscard]] double value(Place place, Index input) const;

@@ -1,9 +1,9 @@
 #include "model/initial_law.hpp"
 
-#include "core/factor.hpp"
-#include "core/fail.hpp"
-#include "core/pack_math.hpp"
-#include "core/product.hpp"
+#include "base/fail.hpp"
+#include "base/pack_math.hpp"
+#include "linalg/factor.hpp"
+#include "linalg/product.hpp"
 #include "model/part.hpp"
 
 namespace hsde {

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "core/eigensolver.hpp"
-#include "core/marginal.hpp"
-#include "core/working_parameters.hpp"
 #include "hsde/options.hpp"
+#include "linalg/eigensolver.hpp"
+#include "linalg/marginal.hpp"
+#include "linalg/working_parameters.hpp"
 #include "model/starting_point.hpp"
 
 namespace hsde {

@@ -3,11 +3,11 @@
 #include <memory>
 #include <vector>
 
-#include "core/working_parameters.hpp"
-#include "model/diffusion.hpp"
-#include "model/drift.hpp"
+#include "linalg/working_parameters.hpp"
+#include "model/diffusion/diffusion.hpp"
+#include "model/drift/drift.hpp"
 #include "model/initial_law.hpp"
-#include "model/likelihood.hpp"
+#include "model/observation/likelihood.hpp"
 
 namespace hsde {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/dense.hpp"
-#include "core/fixed.hpp"
-#include "core/parameters.hpp"
+#include "deck/fixed.hpp"
+#include "linalg/dense.hpp"
+#include "linalg/parameters.hpp"
 #include "model/units.hpp"
 
 // What the source files of the model's parts share.
@@ -21,8 +21,8 @@ namespace hsde {
   return !drift.fixed_terms.empty() || !drift.excluded_terms.empty();
 }
 
-/// On noise-free data, noise and diffusion would run to zero. They stop at this share of the
-/// spread.
+/// On noise-free data, noise and diffusion would run to zero. They stop at this fraction of the
+/// data's standard deviation.
 inline constexpr double least_sd = 1e-3;
 
 /// Gives the logarithm of a standard deviation its floor, which a smaller starting value lowers.
@@ -43,17 +43,6 @@ inline void set_floor(Parameters& parameters, Index i) {
           {matrix.rows(), matrix.cols()},
           {matrix.data(), matrix.data() + matrix.size()}};
 }
-
-/// x -> matrix x + offset.
-struct AffineMap {
-  Matrix matrix;
-  Vector offset;
-
-  /// This map after `inner`.
-  [[nodiscard]] AffineMap after(const AffineMap& inner) const {
-    return {matrix.lazyProduct(inner.matrix), matrix.lazyProduct(inner.offset) + offset};
-  }
-};
 
 [[nodiscard]] inline AffineMap to_user(const Standardization& units) {
   return {as_vector(units.scale).asDiagonal(), as_vector(units.center)};

@@ -5,11 +5,11 @@
 namespace hsde {
 namespace {
 
-/// A read-out from the user's states to standardised channels, with the states' spreads.
+/// A read-out from the user's states to standardised channels, with the states' scales.
 struct FirstReadout {
   AffineMap map;
   Matrix inverse;  // [K, D]
-  Vector spread;   // zero for a state that no channel shows
+  Vector sd;       // zero for a state that no channel shows
 };
 
 Matrix correlation_of(const DataMoments& data) {
@@ -33,7 +33,7 @@ FirstReadout given_readout(const ObservationOptions& given, const DataMoments& d
   readout.map = to_internal(data.channels).after({matrix, given_offset(given, channels)});
   readout.inverse = pseudo_inverse(readout.map.matrix);
   const Matrix cross = readout.inverse.lazyProduct(correlation_of(data));
-  readout.spread = cross.cwiseProduct(readout.inverse).rowwise().sum().cwiseMax(0).cwiseSqrt();
+  readout.sd = cross.cwiseProduct(readout.inverse).rowwise().sum().cwiseMax(0).cwiseSqrt();
   return readout;
 }
 
@@ -69,12 +69,13 @@ Vector given_step_sd(const DiffusionOptions& given, const DataMoments& data, Ind
   return sd * std::sqrt(data.typical_gap);
 }
 
-/// The standard deviation of `inverse` e, for independent e with the given variances, in spreads.
+/// The standard deviation of `inverse` e, for independent e with the given variances, in
+/// those of the states.
 /// A state that no channel shows gets `unseen`.
 Vector projected_sd(const FirstReadout& readout, const Vector& variances, double unseen) {
   const Vector sd = readout.inverse.cwiseAbs2().lazyProduct(variances).cwiseSqrt();
-  return (sd.array() > 0 && readout.spread.array() > 0)
-      .select(sd.cwiseQuotient(readout.spread), unseen)
+  return (sd.array() > 0 && readout.sd.array() > 0)
+      .select(sd.cwiseQuotient(readout.sd), unseen)
       .cwiseMax(least_sd)
       .cwiseMin(1);
 }
@@ -123,11 +124,11 @@ StartingPoint linear_starting_point(const ModelOptions& options, const DataMomen
   const Vector state_sd = projected_sd(readout, noise.cwiseAbs2(), 0.5);
 
   // Where the data do not set a state's scale, a given diffusion does.
-  Vector scale = (readout.spread.array() > 0).select(readout.spread, 1);
+  Vector scale = (readout.sd.array() > 0).select(readout.sd, 1);
   if (is_given(options.diffusion)) {
     const Vector implied = given_step_sd(options.diffusion, data, dim).cwiseQuotient(diffusion);
     for (Index k = 0; k < dim; ++k) {
-      if (implied(k) <= 0 || (!components && readout.spread(k) > 0)) continue;
+      if (implied(k) <= 0 || (!components && readout.sd(k) > 0)) continue;
       scale(k) = implied(k);
       readout.map.matrix.col(k) /= implied(k);
       readout.inverse.row(k) *= implied(k);

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/index.hpp"
+#include "base/index.hpp"
 
 namespace hsde {
 
@@ -18,8 +18,8 @@ struct Standardization {
   }
 };
 
-/// Inside, channels, states and inputs have unit spread and a typical gap lasts 1, so one learning
-/// rate and one set of defaults serve all data.
+/// Inside, channels, states and inputs have unit variance and a typical gap lasts 1, so one
+/// learning rate and one set of defaults serve all data.
 struct Units {
   double time = 1;
   Standardization channels, states;

@@ -1,6 +1,6 @@
 #include "objective/fisher.hpp"
 
-#include "core/factor.hpp"
+#include "linalg/factor.hpp"
 #include "objective/grading.hpp"
 #include "posterior/bernstein.hpp"
 
@@ -22,15 +22,16 @@ Fisher::Curve::Curve(Index first, Index count, Index points)
       rows(count, 2 * count),
       gram(2 * count, 2 * count) {}
 
-Fisher::Fisher(const Model& model, const Posterior& posterior, const Share& share, Index degree)
+Fisher::Fisher(const Model& model, const Posterior& posterior, const Partition& partition,
+               Index degree)
     : curves{Curve(0, model.dim(), degree + 1),
              Curve(model.dim(), triangle_size(model.dim()), degree + 1)},
-      share_(&share),
+      partition_(&partition),
       dim_(model.dim()),
       degree_(degree),
       model_(model),
-      posterior_(posterior.kernel(share, model_.parameters)),
-      point_(posterior, share),
+      posterior_(posterior.kernel(partition, model_.parameters)),
+      point_(posterior, partition),
       q_(dim_),
       q_bar_(dim_),
       row_(model.channels()),
@@ -80,7 +81,7 @@ void Fisher::assemble(const SegmentBatch<double>& batch, const TimeRule& times,
   for (Index n = 0; n < times.size(); ++n) {
     const auto node = times.node(n, unused, &grading);
     posterior_->marginal(node.position, true, q_);
-    batch.load_inputs(*share_->schedule, model_.model->units, node.position, inputs_);
+    batch.load_inputs(*partition_->trial_times, model_.model->units, node.position, inputs_);
     frame_.enter(q_, whitened);
     coefficients_.estimate({&q_, &unused, start + length * node.position, inputs_}, frame_);
     projection_.solve(coefficients_.tensor(1), frame_);
@@ -116,12 +117,12 @@ void Fisher::add_time(Pack<double> weight) {
 
   for (Curve& curve : curves) {
     multiply_symmetric(curve.gram, curve.rows.transposed(), curve.rows);
-    spread(curve);
+    scatter(curve);
   }
 }
 
 /// Adds the curve's `gram` to the pairs of control points, by the present Bernstein weights.
-void Fisher::spread(Curve& curve) const {
+void Fisher::scatter(Curve& curve) const {
   const Index n = curve.entries.size();
   const Lanes<double> gram = curve.gram;
   for (Index k = 0; k <= degree_; ++k) {
@@ -151,20 +152,20 @@ void Fisher::add_rows(const SegmentBatch<double>& batch) {
     term();
     assign(means.gram.block({dim_, 2 * dim_}), q_bar_.covariance, 2);
     set_bernstein_weights<double>(bernstein_, position, 0);
-    spread(means);
+    scatter(means);
   };
   const Pack<double> opens = batch.gather([](const Segment& s) { return s.opens_trial; });
   if (sum(opens) > 0) add_at(0, [&] { model_.initial.divergence(q_, opens, &q_bar_); });
   for (Index n = 0, rows = batch.most_rows(); n < rows; ++n) {
-    add_at(batch.load_row(*share_, n, row_),
+    add_at(batch.load_row(*partition_, n, row_),
            [&] { model_.likelihood->convex_loss(q_, row_, q_bar_); });
   }
 }
 
-// The information of a trial's first marginal, the gradient, and a brake on S_j. Where the gradient
-// outweighs the information, the brake lets a variance fall to a tenth, or nearly double.
+// The information of a trial's first marginal, the gradient, and damping of S_j. Where the gradient
+// outweighs the information, the damping lets a variance fall to a tenth, or nearly double.
 void Fisher::add_point(const SegmentBatch<double>& batch, Index j) {
-  constexpr double brake = 4.4;
+  constexpr double damping = 4.4;
   Pack<double> owned = 0;
   for (Index lane = 0; lane < batch.count; ++lane) owned.set(lane, point_.is_owned(lane) ? 1 : 0);
   // A trial of one row has a first marginal and nothing else. Its other points must not be free.
@@ -173,7 +174,7 @@ void Fisher::add_point(const SegmentBatch<double>& batch, Index j) {
   const ConstLanes<double> s = frame_.variances();
   multiply(work_, point_.bar.covariance, frame_.basis);
   for (Index i = 0; i < dim_; ++i) {
-    push_(i) = brake * owned * abs(dot<double>(frame_.basis.column(i), work_.column(i)));
+    push_(i) = damping * owned * abs(dot<double>(frame_.basis.column(i), work_.column(i)));
   }
   set_mean_rows(0, frame_.inverse, [&](Index i) { return first / s(i); });
   set_covariance_rows(0, frame_.inverse, [&](Index i, Index k) {

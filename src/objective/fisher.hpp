@@ -26,7 +26,7 @@ class Fisher {
   };
 
   /// The arguments must outlive it, and the model's values stay as they are.
-  Fisher(const Model& model, const Posterior& posterior, const Share& share, Index degree);
+  Fisher(const Model& model, const Posterior& posterior, const Partition& partition, Index degree);
 
   /// Writes each curve's `system`. The sum over the elements is that of the trial.
   void assemble(const SegmentBatch<double>& batch, const TimeRule& times,
@@ -41,7 +41,7 @@ class Fisher {
 
  private:
   void add_time(Pack<double> weight);
-  void spread(Curve& curve) const;
+  void scatter(Curve& curve) const;
   void add_rows(const SegmentBatch<double>& batch);
   void add_point(const SegmentBatch<double>& batch, Index j);
   template <class Weight>
@@ -49,7 +49,7 @@ class Fisher {
   template <class Weight>
   void set_covariance_rows(Index column, ConstLanes<double> map, Weight weight);
 
-  const Share* share_;
+  const Partition* partition_;
   Index dim_, degree_;
   ModelKernels<double> model_;
   std::unique_ptr<PosteriorKernel<double>> posterior_;

@@ -9,12 +9,12 @@ namespace {
 template <class T>
 class Nelbo final : public Objective {
  public:
-  Nelbo(const Model& model, const Posterior& posterior, const Share& share,
+  Nelbo(const Model& model, const Posterior& posterior, const Partition& partition,
         const PathSettings& settings)
-      : share_(&share),
+      : partition_(&partition),
         model_(model, posterior.blocks()),
         draws_weights_(settings.draws_weights),
-        posterior_(posterior.kernel(share, model_.parameters)),
+        posterior_(posterior.kernel(partition, model_.parameters)),
         path_cost_(make_path_cost(model_, settings, posterior.blocks())),
         q_(posterior.blocks()),
         q_bar_(posterior.blocks()),
@@ -31,7 +31,7 @@ class Nelbo final : public Objective {
     const auto kl_weight = static_cast<T>(pass.kl_weight);
     double total = 0;
     Index batches = 0;
-    for_each_batch<T>(share_->mesh.segments, pass.runs, [&](const SegmentBatch<T>& batch) {
+    for_each_batch<T>(partition_->mesh.segments, pass.runs, [&](const SegmentBatch<T>& batch) {
       posterior_->load(batch, points);
       losses_ = 0;
       total += (initial_term(batch, kl_weight, q_bar) + path_term(batch, pass, q_bar)) / kl_weight;
@@ -60,8 +60,8 @@ class Nelbo final : public Objective {
   void grade_times(std::span<const double> points, std::span<const Range> runs) override {
     model_.refresh();
     Eigenframe<T> frame(q_.blocks);
-    gradings_.resize(share_->mesh.segments.size());
-    for_each_batch<T>(share_->mesh.segments, runs, [&](const SegmentBatch<T>& batch) {
+    gradings_.resize(partition_->mesh.segments.size());
+    for_each_batch<T>(partition_->mesh.segments, runs, [&](const SegmentBatch<T>& batch) {
       posterior_->load(batch, points);
       const Pack<T> length = batch.gather([](const Segment& s) { return s.length; });
       const auto grading =
@@ -74,7 +74,7 @@ class Nelbo final : public Objective {
 
  private:
   [[nodiscard]] Index index_of(const Segment& segment) const {
-    return &segment - share_->mesh.segments.data();
+    return &segment - partition_->mesh.segments.data();
   }
 
   double tally(Pack<T> term) {
@@ -95,7 +95,7 @@ class Nelbo final : public Objective {
   double data_term(const SegmentBatch<T>& batch, Marginal<T>* q_bar) {
     double total = 0;
     for (Index n = 0, rows = batch.most_rows(); n < rows; ++n) {
-      posterior_->marginal(batch.load_row(*share_, n, row_), false, q_);
+      posterior_->marginal(batch.load_row(*partition_, n, row_), false, q_);
       total += tally(model_.likelihood->expected_loss(q_, row_, q_bar));
       if (q_bar != nullptr) posterior_->pull_back(*q_bar);
     }
@@ -109,11 +109,11 @@ class Nelbo final : public Objective {
                batch.gather([&](const Segment& s) { return gradings_[index_of(s)].after; })}};
     }
     if (!(pass.doubling_time > 0)) return {};
-    const Pack<T> share = batch.gather([&](const Segment& s) {
+    const Pack<T> fraction = batch.gather([&](const Segment& s) {
       constexpr double even = 1e2;  // for a segment with rows within it
       return s.rows.size() > 2 ? even : std::clamp(pass.doubling_time / s.length, 1e-6, even);
     });
-    return {{share, share}};
+    return {{fraction, fraction}};
   }
 
   double path_term(const SegmentBatch<T>& batch, const Pass& pass, Marginal<T>* q_bar) {
@@ -131,7 +131,7 @@ class Nelbo final : public Objective {
       draws.sample.fill(static_cast<std::uint32_t>(n));
       const auto node = pass.times->node(n, draws, grading ? &*grading : nullptr);
       posterior_->marginal(node.position, true, q_);
-      batch.load_inputs(*share_->schedule, model_.model->units, node.position, inputs_);
+      batch.load_inputs(*partition_->trial_times, model_.model->units, node.position, inputs_);
       path_cost_->prepare({&q_, &draws, start + length * node.position, inputs_});
       total += tally(path_cost_->cost(weight * node.weight, q_bar));
       if (q_bar != nullptr) posterior_->pull_back(*q_bar);
@@ -139,7 +139,7 @@ class Nelbo final : public Objective {
     return total;
   }
 
-  const Share* share_;
+  const Partition* partition_;
   ModelKernels<T> model_;
   bool draws_weights_;
   std::unique_ptr<PosteriorKernel<T>> posterior_;
@@ -154,12 +154,12 @@ class Nelbo final : public Objective {
 }  // namespace
 
 std::unique_ptr<Objective> make_objective(const Model& model, const Posterior& posterior,
-                                          const Share& share, const PathSettings& settings,
+                                          const Partition& partition, const PathSettings& settings,
                                           Precision precision) {
   if (precision == Precision::single_precision) {
-    return std::make_unique<Nelbo<float>>(model, posterior, share, settings);
+    return std::make_unique<Nelbo<float>>(model, posterior, partition, settings);
   }
-  return std::make_unique<Nelbo<double>>(model, posterior, share, settings);
+  return std::make_unique<Nelbo<double>>(model, posterior, partition, settings);
 }
 
 }  // namespace hsde

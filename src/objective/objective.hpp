@@ -14,7 +14,7 @@ enum class Precision { double_precision, single_precision };
 
 /// What one evaluation visits, and with which draws.
 struct Pass {
-  std::span<const Range> runs;  // of the share's segments
+  std::span<const Range> runs;  // of the partition's segments
   const TimeRule* times = nullptr;
   std::int64_t seed = 0;
   std::int64_t step = 0;
@@ -50,7 +50,7 @@ class Objective {
 /// The arguments must outlive the result.
 [[nodiscard]] std::unique_ptr<Objective> make_objective(const Model& model,
                                                         const Posterior& posterior,
-                                                        const Share& share,
+                                                        const Partition& partition,
                                                         const PathSettings& settings,
                                                         Precision precision);
 

@@ -5,11 +5,11 @@ namespace {
 
 /// Lists the table's trials and times. Returns each row's position within its segment, and sets
 /// `rows` to each segment's rows of the table.
-std::vector<double> list_times(const Share& share, PosteriorTable& table,
+std::vector<double> list_times(const Partition& partition, PosteriorTable& table,
                                std::vector<Range>& rows) {
-  const Schedule& schedule = *share.schedule;
+  const TrialTimes& trial_times = *partition.trial_times;
   std::vector<double> positions;
-  for (const Segment& segment : share.mesh.segments) {
+  for (const Segment& segment : partition.mesh.segments) {
     const Index first = table.rows();
     const auto append = [&](double time, double position) {
       if (table.rows() > first && table.time.back() == time) return;
@@ -18,10 +18,10 @@ std::vector<double> list_times(const Share& share, PosteriorTable& table,
       positions.push_back(position);
     };
     if (segment.rows.size() == 0) {
-      append(schedule.origin(segment.trial) + segment.start * schedule.typical_gap, 0);
+      append(trial_times.origin(segment.trial) + segment.start * trial_times.typical_gap, 0);
     }
     for (Index row = segment.rows.begin; row < segment.rows.end; ++row) {
-      append(schedule.time[row], share.position(segment, row));
+      append(trial_times.time[row], partition.position(segment, row));
     }
     rows.push_back({first, table.rows()});
   }
@@ -38,28 +38,28 @@ void store_row(const Standardization& units, ConstLanes<double> mean, ConstLanes
 
 }  // namespace
 
-PosteriorTable tabulate(const Model& model, const Posterior& posterior, const Share& share,
+PosteriorTable tabulate(const Model& model, const Posterior& posterior, const Partition& partition,
                         std::span<const double> points) {
   const Index dim = model.dim();
   const Index channels = model.channels();
   PosteriorTable table;
   std::vector<Range> segment_rows;
-  const std::vector<double> positions = list_times(share, table, segment_rows);
+  const std::vector<double> positions = list_times(partition, table, segment_rows);
   for (auto* states : {&table.state_mean, &table.state_sd}) states->resize(table.rows() * dim);
   for (auto* signal : {&table.signal_mean, &table.signal_sd}) {
     signal->resize(table.rows() * channels);
   }
 
   ModelKernels<double> kernels(model);
-  const auto marginals = posterior.kernel(share, kernels.parameters);
+  const auto marginals = posterior.kernel(partition, kernels.parameters);
   Marginal<double> q(posterior.blocks());
   const Batch<double> mean(channels);
   const Batch<double> variance(channels);
   const auto rows_of = [&](const Segment& s) {
-    return segment_rows[&s - share.mesh.segments.data()];
+    return segment_rows[&s - partition.mesh.segments.data()];
   };
 
-  for_each_batch<double>(share, [&](const SegmentBatch<double>& batch) {
+  for_each_batch<double>(partition, [&](const SegmentBatch<double>& batch) {
     marginals->load(batch, points);
     for (Index n = 0; n < std::max<Index>(batch.most_rows(), 1); ++n) {
       const Pack<double> position = batch.gather([&](const Segment& s) {

@@ -8,7 +8,7 @@
 
 namespace hsde {
 
-/// A share's posterior, in the user's units, at each distinct time of a row or of a cut.
+/// A partition's posterior, in the user's units, at each distinct time of a row or of a cut.
 struct PosteriorTable {
   std::vector<std::int64_t> trial;             // [n] among the fitted trials
   std::vector<double> time;                    // [n]
@@ -19,6 +19,6 @@ struct PosteriorTable {
 };
 
 [[nodiscard]] PosteriorTable tabulate(const Model& model, const Posterior& posterior,
-                                      const Share& share, std::span<const double> points);
+                                      const Partition& partition, std::span<const double> points);
 
 }  // namespace hsde

@@ -1,6 +1,6 @@
 #include "objective/time_rule.hpp"
 
-#include "core/pack_math.hpp"
+#include "base/pack_math.hpp"
 
 namespace hsde {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/quadrature.hpp"
-#include "core/random.hpp"
+#include "base/random.hpp"
+#include "linalg/quadrature.hpp"
 
 namespace hsde {
 
@@ -18,7 +18,7 @@ class TimeRule {
   /// One random time in each of `count` equal strata.
   [[nodiscard]] static TimeRule stratified(Index count) { return {count, {}}; }
   /// Fixed times. They include the ends, or an optimiser could hide a collapsed S there.
-  [[nodiscard]] static TimeRule gauss(Index count) { return {count, gauss_lobatto(count)}; }
+  [[nodiscard]] static TimeRule lobatto(Index count) { return {count, gauss_lobatto(count)}; }
 
   [[nodiscard]] Index size() const { return count_; }
 

@@ -177,7 +177,7 @@ void Communicator::concatenate_items(const void* mine, Index count, int item_byt
 
 EvenShards::EvenShards(const Communicator& comm, Index size) : comm_(&comm), size_(size) {
   for (int rank = 0; rank < comm.size(); ++rank) {
-    const Range shard = even_share(size, rank, comm.size());
+    const Range shard = even_part(size, rank, comm.size());
     starts_.push_back(to_count(shard.begin));
     counts_.push_back(to_count(shard.size()));
   }

@@ -9,7 +9,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/index.hpp"
+#include "base/fail.hpp"
+#include "base/index.hpp"
 
 namespace hsde {
 
@@ -28,13 +29,18 @@ class Communicator {
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool is_root() const { return rank_ == 0; }
-  [[nodiscard]] Range share_of(Index count) const { return even_share(count, rank_, size_); }
+  [[nodiscard]] Range local_range(Index count) const { return even_part(count, rank_, size_); }
 
   /// Runs `work`, which must not communicate. If it throws an Error, or runs out of memory, on any
   /// rank, every rank throws the lowest such rank's Error.
   void together(const std::function<void()>& work) const;
   /// The same, with only the root at work.
   void on_root(const std::function<void()>& work) const;
+
+  /// What passes a remark to `notify` on the root, if that is set. Not collective.
+  [[nodiscard]] Notify root_only(const Notify& notify) const {
+    return is_root() && notify ? notify : [](const std::string&) {};
+  }
 
   /// In place.
   void reduce(std::span<double> values, MPI_Op operation = MPI_SUM) const;
@@ -86,7 +92,7 @@ class EvenShards {
  public:
   EvenShards(const Communicator& comm, Index size);
 
-  [[nodiscard]] Range mine() const { return comm_->share_of(size_); }
+  [[nodiscard]] Range mine() const { return comm_->local_range(size_); }
   /// Gives every rank the others' shards. Collective.
   void gather(std::span<double> values) const;
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "hsde/fit.hpp"
+#include "hsde/summary.hpp"
 #include "parallel/communicator.hpp"
 
 namespace hsde {

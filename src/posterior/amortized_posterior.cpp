@@ -1,8 +1,8 @@
-#include "core/factor.hpp"
-#include "core/pack_math.hpp"
-#include "core/product.hpp"
-#include "model/network.hpp"
-#include "posterior/gru.hpp"
+#include "base/pack_math.hpp"
+#include "linalg/factor.hpp"
+#include "linalg/product.hpp"
+#include "nn/gru.hpp"
+#include "nn/network.hpp"
 #include "posterior/posterior.hpp"
 
 namespace hsde {
@@ -29,15 +29,15 @@ class AmortizedPosterior final : public Posterior {
         time_scale(model.parameters.add("posterior.time_scale", 1, 1, false)) {}
 
   [[nodiscard]] std::unique_ptr<PosteriorKernel<double>> kernel(
-      const Share& share, WorkingParameters<double>& parameters) const override;
+      const Partition& partition, WorkingParameters<double>& parameters) const override;
   [[nodiscard]] std::unique_ptr<PosteriorKernel<float>> kernel(
-      const Share& share, WorkingParameters<float>& parameters) const override;
+      const Partition& partition, WorkingParameters<float>& parameters) const override;
 
   [[nodiscard]] Blocks blocks() const override { return dim; }
   [[nodiscard]] Index point_size() const override { return 1; }
   [[nodiscard]] Range points_of(const Segment& /*segment*/) const override { return {}; }
 
-  void start(const Share& share, const StartingPoint& start, Parameters& parameters,
+  void start(const Partition& partition, const StartingPoint& start, Parameters& parameters,
              std::span<double> /*points*/) const override {
     encoder.randomize(parameters, start.seed);
     decoder.randomize(parameters, 0.1, start.seed);
@@ -47,10 +47,10 @@ class AmortizedPosterior final : public Posterior {
       bias(dim + packed_diagonal(i)) = std::log(start.state_sd[i]);
     }
     // The decoder sees time in quarters of the longest trial, so that its input is of order 1.
-    const Schedule& schedule = *share.schedule;
+    const TrialTimes& trial_times = *partition.trial_times;
     double longest = 1;
-    for (Index trial = 0; trial < std::ssize(schedule.trials); ++trial) {
-      longest = std::max(longest, schedule.elapsed(trial, schedule.trials[trial].end - 1));
+    for (Index trial = 0; trial < std::ssize(trial_times.trials); ++trial) {
+      longest = std::max(longest, trial_times.elapsed(trial, trial_times.trials[trial].end - 1));
     }
     parameters[time_scale](0) = 4 / longest;
   }
@@ -62,27 +62,27 @@ class AmortizedPosterior final : public Posterior {
   Slot time_scale;
 };
 
-Index most_rows(const Share& share) {
+Index most_rows(const Partition& partition) {
   Index most = 0;
-  for (const Segment& segment : share.mesh.segments) most = std::max(most, segment.rows.size());
+  for (const Segment& segment : partition.mesh.segments) most = std::max(most, segment.rows.size());
   return most;
 }
 
 template <class T>
 class AmortizedKernel final : public PosteriorKernel<T> {
  public:
-  AmortizedKernel(const AmortizedPosterior& family, const Share& share,
+  AmortizedKernel(const AmortizedPosterior& family, const Partition& partition,
                   WorkingParameters<T>& parameters)
-      : share_(&share),
+      : partition_(&partition),
         dim_(family.dim),
         units_(family.encoder.units()),
         sharpness_(static_cast<T>(family.sharpness)),
         time_scale_(parameters[family.time_scale]),
-        encoder_(family.encoder, parameters, most_rows(share)),
+        encoder_(family.encoder, parameters, most_rows(partition)),
         decoders_{{{family.decoder, parameters, JetShape::values(1), true},
                    {family.decoder, parameters, JetShape::derivatives(1, 1), true}}},
-        row_(share.channels),
-        inputs_(most_rows(share), 2 * share.channels + 1),
+        row_(partition.channels),
+        inputs_(most_rows(partition), 2 * partition.channels + 1),
         times_(inputs_.rows),
         present_(inputs_.rows),
         attention_(inputs_.rows, 2),
@@ -98,10 +98,10 @@ class AmortizedKernel final : public PosteriorKernel<T> {
 
   void load(const SegmentBatch<T>& batch, std::span<const double> /*points*/) override {
     const Index steps = batch.most_rows();
-    const Index channels = share_->channels;
+    const Index channels = partition_->channels;
     length_ = batch.gather([](const Segment& s) { return s.length; });
     for (Index n = 0; n < steps; ++n) {
-      times_(n) = length_ * batch.load_row(*share_, n, row_);
+      times_(n) = length_ * batch.load_row(*partition_, n, row_);
       present_(n) = batch.gather([&](const Segment& s) { return n < s.rows.size(); });
       for (Index d = 0; d < channels; ++d) {
         inputs_(n, d) = row_.value(d);
@@ -208,7 +208,7 @@ class AmortizedKernel final : public PosteriorKernel<T> {
     attention_(steps - 1, 0) += 1;
   }
 
-  /// Writes the rates' column of `output_bar_`, and adds half their share to `factor_bar_`.
+  /// Writes the rates' column of `output_bar_`, and adds half their part to `factor_bar_`.
   void pull_back_rates(const Marginal<T>& q_bar) {
     assign(mean_part(output_bar_, 1), q_bar.mean_rate);
     multiply(factor_bar_, q_bar.covariance_rate, factor_rate_, Store::add);
@@ -227,7 +227,7 @@ class AmortizedKernel final : public PosteriorKernel<T> {
 
   static constexpr Index most_kept = 24;
 
-  const Share* share_;
+  const Partition* partition_;
   Index dim_, units_;
   T sharpness_;
   Shared<T> time_scale_;
@@ -246,13 +246,13 @@ class AmortizedKernel final : public PosteriorKernel<T> {
 };
 
 std::unique_ptr<PosteriorKernel<double>> AmortizedPosterior::kernel(
-    const Share& share, WorkingParameters<double>& parameters) const {
-  return std::make_unique<AmortizedKernel<double>>(*this, share, parameters);
+    const Partition& partition, WorkingParameters<double>& parameters) const {
+  return std::make_unique<AmortizedKernel<double>>(*this, partition, parameters);
 }
 
 std::unique_ptr<PosteriorKernel<float>> AmortizedPosterior::kernel(
-    const Share& share, WorkingParameters<float>& parameters) const {
-  return std::make_unique<AmortizedKernel<float>>(*this, share, parameters);
+    const Partition& partition, WorkingParameters<float>& parameters) const {
+  return std::make_unique<AmortizedKernel<float>>(*this, partition, parameters);
 }
 
 }  // namespace

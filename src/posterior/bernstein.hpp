@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/batch.hpp"
+#include "base/batch.hpp"
 
 namespace hsde {
 

@@ -1,14 +1,14 @@
 #include "posterior/control_points.hpp"
 
-#include "core/factor.hpp"
+#include "linalg/factor.hpp"
 
 namespace hsde {
 
-ControlPoint::ControlPoint(const Posterior& family, const Share& share)
+ControlPoint::ControlPoint(const Posterior& family, const Partition& partition)
     : moments(family.blocks()),
       bar(family.blocks()),
       family_(&family),
-      share_(&share),
+      partition_(&partition),
       dim_(family.blocks().dim),
       eigensolver_(dim_),
       packed_(family.point_size()) {
@@ -26,7 +26,7 @@ void ControlPoint::gather(std::span<const double> from) {
 void ControlPoint::load(const Segments& batch, Index j, std::span<const double> points) {
   for (Index lane = 0; lane < lanes<double>; ++lane) {
     const Segment& segment = *batch.segments[lane];
-    offsets_[lane] = family_->offset(*share_, segment, j);
+    offsets_[lane] = family_->offset(*partition_, segment, j);
     owned_[lane] =
         lane < batch.count && (j + 1 < family_->points_of(segment).size() || segment.closes_trial);
   }
@@ -50,7 +50,8 @@ void ControlPoint::load_gradient(std::span<const double> points_bar) {
 
 void ControlPoint::move(std::span<const double> step, Pack<double> length,
                         std::span<double> points) {
-  constexpr double least_share = 1e-13;  // of the largest eigenvalue; the factor stays invertible
+  constexpr double least_fraction =
+      1e-13;  // of the largest eigenvalue; the factor stays invertible
   assign(matrix_, moments.covariance);
   eigensolver_.decompose(matrix_);
   const ConstLanes<double> values = eigensolver_.values();
@@ -60,7 +61,7 @@ void ControlPoint::move(std::span<const double> step, Pack<double> length,
     least = min(least, values(i));
     largest = max(largest, values(i));
   }
-  const Pack<double> floor = max(least / 10, min(least, least_share * largest));
+  const Pack<double> floor = max(least / 10, min(least, least_fraction * largest));
 
   gather(step);
   Index entry = dim_;

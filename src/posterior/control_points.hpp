@@ -2,18 +2,18 @@
 
 #include <span>
 
-#include "core/eigensolver.hpp"
+#include "linalg/eigensolver.hpp"
 #include "posterior/posterior.hpp"
 
 namespace hsde {
 
 /// One control point of each element of a batch, as its moments: m_j, and a full S_j = L_j L_j^T.
-/// The curves are linear in these. Every span is laid out as the share's control points.
+/// The curves are linear in these. Every span is laid out as the partition's control points.
 class ControlPoint {
  public:
   using Segments = SegmentBatch<double>;
 
-  ControlPoint(const Posterior& family, const Share& share);
+  ControlPoint(const Posterior& family, const Partition& partition);
 
   /// Takes point `j` of each element.
   void load(const Segments& batch, Index j, std::span<const double> points);
@@ -37,7 +37,7 @@ class ControlPoint {
   }
 
   const Posterior* family_;
-  const Share* share_;
+  const Partition* partition_;
   Index dim_;
   std::array<Index, lanes<double>> offsets_{};
   std::array<bool, lanes<double>> owned_{};

@@ -1,5 +1,5 @@
-#include "core/factor.hpp"
-#include "core/fail.hpp"
+#include "base/fail.hpp"
+#include "linalg/factor.hpp"
 #include "posterior/bernstein.hpp"
 #include "posterior/first_guess.hpp"
 #include "posterior/posterior.hpp"
@@ -11,16 +11,16 @@ namespace {
 ///
 ///     m = sum_j B_j m_j,   S = sum_j B_j L_j L_j^T
 ///
-/// A control point is m_j, then each block of L_j packed as in core/factor.hpp.
+/// A control point is m_j, then each block of L_j packed as in linalg/factor.hpp.
 class ElementPosterior final : public Posterior {
  public:
   ElementPosterior(Blocks covariance, Index curve_degree)
       : pattern(covariance), degree(curve_degree) {}
 
   [[nodiscard]] std::unique_ptr<PosteriorKernel<double>> kernel(
-      const Share& share, WorkingParameters<double>& parameters) const override;
+      const Partition& partition, WorkingParameters<double>& parameters) const override;
   [[nodiscard]] std::unique_ptr<PosteriorKernel<float>> kernel(
-      const Share& share, WorkingParameters<float>& parameters) const override;
+      const Partition& partition, WorkingParameters<float>& parameters) const override;
 
   [[nodiscard]] Index point_size() const override { return pattern.dim + pattern.lower_size(); }
   [[nodiscard]] Blocks blocks() const override { return pattern; }
@@ -30,12 +30,12 @@ class ElementPosterior final : public Posterior {
     return {first, first + degree + 1};
   }
 
-  void start(const Share& share, const StartingPoint& start, Parameters& /*parameters*/,
+  void start(const Partition& partition, const StartingPoint& start, Parameters& /*parameters*/,
              std::span<double> points) const override {
-    const FirstGuess guess(share, start);
-    for (const Segment& segment : share.mesh.segments) {
+    const FirstGuess guess(partition, start);
+    for (const Segment& segment : partition.mesh.segments) {
       for (Index j = 0; j <= degree; ++j) {
-        const auto point = points.subspan(offset(share, segment, j), point_size());
+        const auto point = points.subspan(offset(partition, segment, j), point_size());
         guess.states_at(segment, static_cast<double>(j) / static_cast<double>(degree), point);
         Index entry = pattern.dim;
         pattern.for_each_lower([&](Index row, Index col) {
@@ -52,9 +52,9 @@ class ElementPosterior final : public Posterior {
 template <class T>
 class ElementKernel final : public PosteriorKernel<T> {
  public:
-  ElementKernel(const ElementPosterior& family, const Share& share)
+  ElementKernel(const ElementPosterior& family, const Partition& partition)
       : family_(&family),
-        share_(&share),
+        partition_(&partition),
         blocks_(family.pattern),
         dim_(blocks_.dim),
         count_(family.degree + 1),
@@ -72,7 +72,7 @@ class ElementKernel final : public PosteriorKernel<T> {
     inverse_length_ =
         batch.gather([](const Segment& s) { return s.length > 0 ? 1 / s.length : 0; });
     for (Index lane = 0; lane < lanes<T>; ++lane) {
-      offsets_[lane] = family_->offset(*share_, *batch.segments[lane], 0);
+      offsets_[lane] = family_->offset(*partition_, *batch.segments[lane], 0);
       const double* source = &points[offsets_[lane]];
       for (Index i = 0; i < curves_.size(); ++i)
         curves_.data[i].set(lane, static_cast<T>(source[i]));
@@ -164,7 +164,7 @@ class ElementKernel final : public PosteriorKernel<T> {
   }
 
   const ElementPosterior* family_;
-  const Share* share_;
+  const Partition* partition_;
   Blocks blocks_;
   Index dim_, count_;
   SegmentBatch<T> batch_;
@@ -179,13 +179,13 @@ class ElementKernel final : public PosteriorKernel<T> {
 };
 
 std::unique_ptr<PosteriorKernel<double>> ElementPosterior::kernel(
-    const Share& share, WorkingParameters<double>& /*parameters*/) const {
-  return std::make_unique<ElementKernel<double>>(*this, share);
+    const Partition& partition, WorkingParameters<double>& /*parameters*/) const {
+  return std::make_unique<ElementKernel<double>>(*this, partition);
 }
 
 std::unique_ptr<PosteriorKernel<float>> ElementPosterior::kernel(
-    const Share& share, WorkingParameters<float>& /*parameters*/) const {
-  return std::make_unique<ElementKernel<float>>(*this, share);
+    const Partition& partition, WorkingParameters<float>& /*parameters*/) const {
+  return std::make_unique<ElementKernel<float>>(*this, partition);
 }
 
 }  // namespace

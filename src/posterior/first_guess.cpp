@@ -15,9 +15,11 @@ Index FirstGuess::reach(Index dim, Index channels) {
   return search_rows + dim / channels + 2;
 }
 
-FirstGuess::FirstGuess(const Share& share, const StartingPoint& start)
-    : share_(&share), dim_(start.units.states.size()), states_(share.rows.size() * dim_) {
-  const auto& segments = share.mesh.segments;
+FirstGuess::FirstGuess(const Partition& partition, const StartingPoint& start)
+    : partition_(&partition),
+      dim_(start.units.states.size()),
+      states_(partition.rows.size() * dim_) {
+  const auto& segments = partition.mesh.segments;
   if (segments.empty()) return;
   for (Index trial = segments.front().trial; trial <= segments.back().trial; ++trial) {
     guess_trial(trial, start);
@@ -27,25 +29,25 @@ FirstGuess::FirstGuess(const Share& share, const StartingPoint& start)
 double FirstGuess::filled_value(Index trial, Range rows, Index row, Index channel) const {
   const auto nearest = [&](Index direction) {
     for (Index at = row; rows.contains(at) && std::abs(at - row) <= search_rows; at += direction) {
-      if (!std::isnan(share_->value(at, channel))) return at;
+      if (!std::isnan(partition_->value(at, channel))) return at;
     }
     return Index{-1};
   };
   const Index before = nearest(-1);
   const Index after = nearest(1);
   if (before < 0 && after < 0) return 0;
-  if (before < 0 || after < 0) return share_->value(std::max(before, after), channel);
-  const Schedule& schedule = *share_->schedule;
-  return interpolate(schedule.elapsed(trial, row), schedule.elapsed(trial, before),
-                     share_->value(before, channel), schedule.elapsed(trial, after),
-                     share_->value(after, channel));
+  if (before < 0 || after < 0) return partition_->value(std::max(before, after), channel);
+  const TrialTimes& trial_times = *partition_->trial_times;
+  return interpolate(trial_times.elapsed(trial, row), trial_times.elapsed(trial, before),
+                     partition_->value(before, channel), trial_times.elapsed(trial, after),
+                     partition_->value(after, channel));
 }
 
 void FirstGuess::guess_trial(Index trial, const StartingPoint& start) {
-  const Range whole = share_->schedule->trials[trial];
-  const Range rows{std::max(whole.begin, share_->rows.begin),
-                   std::min(whole.end, share_->rows.end)};
-  const Index channels = share_->channels;
+  const Range whole = partition_->trial_times->trials[trial];
+  const Range rows{std::max(whole.begin, partition_->rows.begin),
+                   std::min(whole.end, partition_->rows.end)};
+  const Index channels = partition_->channels;
   for (Index row = rows.begin; row < rows.end; ++row) {
     std::copy_n(start.projection_offset.begin(), dim_, &state(row, 0));
     for (Index d = 0; d < channels; ++d) {
@@ -67,21 +69,21 @@ void FirstGuess::guess_trial(Index trial, const StartingPoint& start) {
 
 void FirstGuess::states_at(const Segment& segment, double position,
                            std::span<double> states) const {
-  const Schedule& schedule = *share_->schedule;
-  const Range trial = schedule.trials[segment.trial];
+  const TrialTimes& trial_times = *partition_->trial_times;
+  const Range trial = trial_times.trials[segment.trial];
   const double time = segment.start + position * segment.length;
   // Rounding may put `time` on either side of a row; the margin keeps to one, at repeated times
   // too.
   Index after = segment.rows.begin;
   while (after < trial.end - 1 && after < segment.rows.end &&
-         schedule.elapsed(segment.trial, after) < time - 1e-9) {
+         trial_times.elapsed(segment.trial, after) < time - 1e-9) {
     ++after;
   }
   const Index before = std::max(after - 1, trial.begin);
   for (Index k = 0; k < dim_; ++k) {
-    const auto at = [&](Index row) { return states_[(row - share_->rows.begin) * dim_ + k]; };
-    states[k] = interpolate(time, schedule.elapsed(segment.trial, before), at(before),
-                            schedule.elapsed(segment.trial, after), at(after));
+    const auto at = [&](Index row) { return states_[(row - partition_->rows.begin) * dim_ + k]; };
+    states[k] = interpolate(time, trial_times.elapsed(segment.trial, before), at(before),
+                            trial_times.elapsed(segment.trial, after), at(after));
   }
 }
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/index.hpp"
-#include "core/input_track.hpp"
+#include "base/index.hpp"
+#include "data/input_track.hpp"
 
 namespace hsde {
 
@@ -19,7 +19,7 @@ struct Segment {
 };
 
 /// The rows that are fitted.
-struct Schedule {
+struct TrialTimes {
   std::span<const double> time;  // of every row of the timeline, in the user's units
   std::vector<Range> trials;     // none is empty
   std::vector<std::string> ids;
@@ -53,6 +53,6 @@ struct Mesh {
 /// Cuts each trial at its observations and its inputs' knots, but not within `min_length` of the
 /// last cut, and splits what is longer than `max_length` evenly. Only the segments with ids in
 /// `keep` are stored.
-[[nodiscard]] Mesh cut_mesh(const Schedule& schedule, const MeshRule& rule, Range keep);
+[[nodiscard]] Mesh cut_mesh(const TrialTimes& trial_times, const MeshRule& rule, Range keep);
 
 }  // namespace hsde

@@ -3,13 +3,13 @@
 #include <span>
 #include <vector>
 
-#include "core/blocks.hpp"
+#include "linalg/blocks.hpp"
 
 namespace hsde {
 
 /// Control points of the element family, with the plain entries of L in the place of its packed
-/// parameters (core/factor.hpp). Where a variance is near zero, the loss is flat in its logarithm,
-/// and a quasi-Newton method stays there; in L it is a saddle, which it leaves.
+/// parameters (linalg/factor.hpp). Where a variance is near zero, the loss is flat in its
+/// logarithm, and a quasi-Newton method stays there; in L it is a saddle, which it leaves.
 ///
 /// Each span holds any number of whole points.
 class PlainFactors {

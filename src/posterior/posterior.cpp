@@ -3,7 +3,7 @@
 #include <array>
 #include <limits>
 
-#include "core/registry.hpp"
+#include "base/choice.hpp"
 
 namespace hsde {
 

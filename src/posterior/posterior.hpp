@@ -3,9 +3,9 @@
 #include <memory>
 #include <span>
 
-#include "core/marginal.hpp"
+#include "linalg/marginal.hpp"
 #include "model/model.hpp"
-#include "posterior/share.hpp"
+#include "posterior/partition.hpp"
 
 namespace hsde {
 
@@ -15,7 +15,7 @@ class PosteriorKernel {
  public:
   virtual ~PosteriorKernel() = default;
 
-  /// `points` are the share's control points (Posterior::points_of).
+  /// `points` are the partition's control points (Posterior::points_of).
   virtual void load(const SegmentBatch<T>& batch, std::span<const double> points) = 0;
 
   /// q at `position`, from 0 to 1 along each segment; its rates only if `with_rates`.
@@ -36,9 +36,9 @@ class Posterior {
   virtual ~Posterior() = default;
 
   [[nodiscard]] virtual std::unique_ptr<PosteriorKernel<double>> kernel(
-      const Share& share, WorkingParameters<double>& parameters) const = 0;
+      const Partition& partition, WorkingParameters<double>& parameters) const = 0;
   [[nodiscard]] virtual std::unique_ptr<PosteriorKernel<float>> kernel(
-      const Share& share, WorkingParameters<float>& parameters) const = 0;
+      const Partition& partition, WorkingParameters<float>& parameters) const = 0;
 
   /// The pattern of S. Its kernels write no entry outside it, and ignore the gradient there.
   [[nodiscard]] virtual Blocks blocks() const = 0;
@@ -47,16 +47,17 @@ class Posterior {
   [[nodiscard]] virtual Index point_size() const = 0;
 
   /// The control points on which a segment depends. Within a trial, its last is the next one's
-  /// first. A share stores those of all its segments in order.
+  /// first. A partition stores those of all its segments in order.
   [[nodiscard]] virtual Range points_of(const Segment& segment) const = 0;
 
-  /// Where point `j` of `segment` begins among the numbers of a share.
-  [[nodiscard]] Index offset(const Share& share, const Segment& segment, Index j) const {
-    return (points_of(segment).begin - points_of(share.mesh.segments[0]).begin + j) * point_size();
+  /// Where point `j` of `segment` begins among the numbers of a partition.
+  [[nodiscard]] Index offset(const Partition& partition, const Segment& segment, Index j) const {
+    return (points_of(segment).begin - points_of(partition.mesh.segments[0]).begin + j) *
+           point_size();
   }
 
-  /// Sets the shared parameters and the share's control points, alike on any number of ranks.
-  virtual void start(const Share& share, const StartingPoint& start, Parameters& parameters,
+  /// Sets the shared parameters and the partition's control points, alike on any number of ranks.
+  virtual void start(const Partition& partition, const StartingPoint& start, Parameters& parameters,
                      std::span<double> points) const = 0;
 };
 

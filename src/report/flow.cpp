@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/dense.hpp"
-#include "core/entries.hpp"
 #include "filter/drift_field.hpp"
 #include "filter/gaussian.hpp"
-#include "run/stored_problem.hpp"
+#include "linalg/dense.hpp"
+#include "store/stored_problem.hpp"
 
 namespace hsde {
 namespace {
@@ -18,7 +17,7 @@ Matrix visited_states(const Hdf5Reader& file, Index dim) {
   const Index rows = file.shape("posterior/latent_mean")[0];
   Numbers states;
   for (Index n = 0; n < stretches; ++n) {
-    Range stretch = even_share(rows, n, stretches);
+    Range stretch = even_part(rows, n, stretches);
     if (stretch.size() == 0) continue;
     stretch.end = std::min(stretch.end, stretch.begin + longest);
     const Numbers part = file.read<double>("posterior/latent_mean", stretch);

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/spelling.hpp"
+#include "analysis/evaluate.hpp"
+#include "base/spelling.hpp"
 #include "filter/trial_rows.hpp"
 #include "io/json_output.hpp"
-#include "predict/evaluate.hpp"
-#include "predict/forecast.hpp"
-#include "predict/sample.hpp"
 #include "report/flow.hpp"
 #include "report/residuals.hpp"
-#include "run/stored_problem.hpp"
+#include "simulate/forecast.hpp"
+#include "simulate/sample.hpp"
+#include "store/stored_problem.hpp"
 
 namespace hsde {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <random>
 
+#include "analysis/trial_choice.hpp"
 #include "filter/gaussian_filter.hpp"
-#include "predict/forecast_paths.hpp"
-#include "predict/trial_choice.hpp"
+#include "simulate/forecast_paths.hpp"
 
 namespace hsde {
 namespace {
@@ -49,7 +49,8 @@ void write_residuals(const Model& model, const Dataset& data, Index most_rows,
   if (std::ranges::all_of(timeline.trials, [](const Trial& t) { return t.held_out.size() < 2; })) {
     refuse("No trial has two rows.");
   }
-  const auto trials = fetch_trials(used, model.units, comm.share_of(std::ssize(timeline.trials)));
+  const auto trials =
+      fetch_trials(used, model.units, comm.local_range(std::ssize(timeline.trials)));
   std::vector<std::int64_t> numbers;
   Numbers times;
   Numbers levels;

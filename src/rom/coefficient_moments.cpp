@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/spelling.hpp"
+#include "base/spelling.hpp"
 #include "io/hdf5_reader.hpp"
+#include "parallel/memory.hpp"
 #include "rom/field_file.hpp"
-#include "train/sizing.hpp"
 
 namespace hsde {
 namespace {
@@ -46,7 +46,7 @@ void read_forecast(const Hdf5Reader& file, Range rows, CoefficientMoments& momen
 /// Ranks share the `paths`. A first pass finds the means, a second the covariances. Collective.
 void read_samples(const Communicator& comm, const Hdf5Reader& file, Range paths,
                   CoefficientMoments& moments, const Notify& notify) {
-  const Range mine = comm.share_of(paths.size());
+  const Range mine = comm.local_range(paths.size());
   Matrix path(moments.means.rows(), moments.means.cols());
   const auto for_each_finite_row = [&](const auto& visit) {
     comm.together([&] {

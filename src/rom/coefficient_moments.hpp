@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/dense.hpp"
-#include "core/fail.hpp"
+#include "base/fail.hpp"
+#include "linalg/dense.hpp"
 #include "parallel/communicator.hpp"
 
 namespace hsde {

@@ -2,12 +2,12 @@
 
 #include <charconv>
 
-#include "filter/gaussian.hpp"
 #include "io/atomic_file.hpp"
+#include "linalg/dense.hpp"
+#include "parallel/memory.hpp"
 #include "rom/coefficient_moments.hpp"
 #include "rom/field_file.hpp"
 #include "rom/xdmf.hpp"
-#include "train/sizing.hpp"
 
 namespace hsde {
 namespace {
@@ -48,7 +48,7 @@ void decode(const Communicator& comm, const std::filesystem::path& coefficients,
     count = shape[0];
     for (const std::string& name : moments.channels) used.push_back(mode_of(name, count, *basis));
   });
-  const Range cells = comm.share_of(count_entries(field));
+  const Range cells = comm.local_range(count_entries(field));
   check_memory(comm,
                8 * static_cast<double>(cells.size()) * static_cast<double>(2 * times + 3 * count),
                "Decoding", "Use more nodes, or record fewer times, with a larger --step.");

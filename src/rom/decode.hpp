@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "parallel/communicator.hpp"
 
 namespace hsde {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "io/atomic_file.hpp"
 #include "io/hdf5_reader.hpp"
 

@@ -4,10 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "core/dense.hpp"
-#include "core/entries.hpp"
 #include "io/hdf5_handle.hpp"
 #include "io/hdf5_writer.hpp"
+#include "linalg/dense.hpp"
 
 namespace hsde {
 

@@ -9,9 +9,9 @@
 
 #include "io/atomic_file.hpp"
 #include "io/csv_output.hpp"
+#include "parallel/memory.hpp"
 #include "rom/field_file.hpp"
 #include "rom/svd.hpp"
-#include "train/sizing.hpp"
 
 namespace hsde {
 namespace {
@@ -110,8 +110,8 @@ Snapshots read_snapshots(const Communicator& comm, const std::filesystem::path& 
                "The decomposition", "Use more nodes, or fewer frames.");
   comm.together([&] {
     snapshots.time = read_time(*file, frames);
-    snapshots.weights = read_weights(*file, snapshots.field, comm.share_of(cells));
-    snapshots.values = file->read("snapshots", 1, comm.share_of(cells));
+    snapshots.weights = read_weights(*file, snapshots.field, comm.local_range(cells));
+    snapshots.values = file->read("snapshots", 1, comm.local_range(cells));
   });
   return snapshots;
 }
@@ -121,7 +121,7 @@ void write_coefficients(const Communicator& comm, const std::filesystem::path& p
   std::string header = "time";
   for (Index k = 1; k <= coefficients.rows(); ++k) header += fmt::format(",a{}", k);
   std::string lines;
-  const Range mine = comm.share_of(std::ssize(time));
+  const Range mine = comm.local_range(std::ssize(time));
   for (Index frame = mine.begin; frame < mine.end; ++frame) {
     fmt::format_to(std::back_inserter(lines), "{},{}\n", time[frame],
                    fmt::join(to_numbers(coefficients.col(frame)), ","));

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "parallel/communicator.hpp"
 
 namespace hsde {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/entries.hpp"
-#include "core/fail.hpp"
+#include "base/fail.hpp"
+#include "linalg/dense.hpp"
 #include "parallel/distributed_vector.hpp"
 #include "parallel/petsc.hpp"
 

@@ -2,12 +2,12 @@
 
 #include <optional>
 
-#include "core/dense.hpp"
+#include "linalg/dense.hpp"
 #include "parallel/communicator.hpp"
 
 namespace hsde {
 
-/// When to stop: at a number of modes, or else at a share of the energy.
+/// When to stop: at a number of modes, or else at a fraction of the energy.
 struct Truncation {
   std::optional<Index> modes;
   double energy = 1;

@@ -3,11 +3,12 @@
 #include <cmath>
 
 #include "deck/deck.hpp"
+#include "inference/estimate.hpp"
+#include "inference/loss.hpp"
+#include "inference/minibatch.hpp"
 #include "io/hdf5_reader.hpp"
 #include "parallel/ranks.hpp"
-#include "train/estimate.hpp"
-#include "train/loss.hpp"
-#include "train/minibatch.hpp"
+#include "readers/read_dataset.hpp"
 
 namespace hsde {
 namespace {
@@ -180,17 +181,17 @@ TEST_F(Fits, ThrowOnAllRanksForTheRootsBadSeries) {
 
 TEST_F(Fits, InMinibatchesHaveAnUnbiasedLossAndGradient) {
   const Options options = options_with({});
-  const Dataset data = Dataset::from_memory(world, rotation(2, 15), {}, [](const std::string&) {});
+  const Dataset data = read_dataset(world, rotation(2, 15), {}, [](const std::string&) {});
   const auto problem = Problem::from_data(data, options);
   Timers timers;
   Loss loss(*problem, false, timers);
   const TimeRule times = TimeRule::stratified(1);
   // The draws of times and states stand still, so that only the choice of segments varies.
-  const auto evaluate = [&](double share, int step) {
-    Minibatch batch(share, 4, world.share_of(problem->segments()));
+  const auto evaluate = [&](double fraction, int step) {
+    Minibatch batch(fraction, 4, world.local_range(problem->segments()));
     batch.choose(0, step);
     Requests requests;
-    Numbers result{loss.evaluate({batch.runs(), &times, 0, 0}, share, requests)};
+    Numbers result{loss.evaluate({batch.runs(), &times, 0, 0}, fraction, requests)};
     result.insert(result.end(), loss.shared_gradient().begin(), loss.shared_gradient().end());
     return result;
   };

@@ -51,7 +51,7 @@ class Hdf5Files : public RanksTest {
 
   void expect_contents(const std::string& name, double first) const {
     const SharedReader file(world, folder / name);
-    const Range mine = world.share_of(rows);
+    const Range mine = world.local_range(rows);
     std::vector<double> table(2 * mine.size());
     std::vector<double> expected = table;
     std::iota(expected.begin(), expected.end(), first + 2 * static_cast<double>(mine.begin));

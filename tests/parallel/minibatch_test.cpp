@@ -1,4 +1,4 @@
-#include "train/minibatch.hpp"
+#include "inference/minibatch.hpp"
 
 #include <cmath>
 
@@ -20,11 +20,11 @@ std::vector<int> marks_of(const Minibatch& batch, Index segments) {
 
 TEST_F(Minibatches, AreTheSameOnAnyRanks) {
   for (const Index segments : {2, 5, 101}) {
-    for (const double share : {0.03, 0.3, 0.99, 1.0}) {
+    for (const double fraction : {0.03, 0.3, 0.99, 1.0}) {
       for (const Index run_length : {1, 2, 16}) {
-        const Range mine = world.share_of(segments);
-        Minibatch whole(share, run_length, {0, segments});
-        Minibatch part(share, run_length, mine);
+        const Range mine = world.local_range(segments);
+        Minibatch whole(fraction, run_length, {0, segments});
+        Minibatch part(fraction, run_length, mine);
         for (int step = 0; step < 20; ++step) {
           whole.choose(3, step);
           part.choose(3, step);
@@ -40,10 +40,10 @@ TEST_F(Minibatches, AreTheSameOnAnyRanks) {
 
 TEST_F(Minibatches, IncludeEverySegmentWithTheGivenProbability) {
   constexpr int steps = 20'000;
-  const Range mine = world.share_of(37);
-  for (const double share : {0.01, 0.25, 0.7}) {
+  const Range mine = world.local_range(37);
+  for (const double fraction : {0.01, 0.25, 0.7}) {
     for (const Index run_length : {1, 3, 16}) {
-      Minibatch batch(share, run_length, mine);
+      Minibatch batch(fraction, run_length, mine);
       std::vector<double> visits(mine.size());
       for (int step = 0; step < steps; ++step) {
         batch.choose(0, step);
@@ -51,7 +51,7 @@ TEST_F(Minibatches, IncludeEverySegmentWithTheGivenProbability) {
         for (Index i = 0; i < mine.size(); ++i) visits[i] += marks[i];
       }
       for (const double count : visits) {
-        EXPECT_NEAR(count / steps, share, 4.5 * std::sqrt(share * (1 - share) / steps));
+        EXPECT_NEAR(count / steps, fraction, 4.5 * std::sqrt(fraction * (1 - fraction) / steps));
       }
     }
   }

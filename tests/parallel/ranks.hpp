@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <string>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "parallel/communicator.hpp"
 
 namespace hsde {

@@ -5,15 +5,15 @@
 #include <fmt/format.h>
 
 #include "hsde/runtime.hpp"
-#include "run/results.hpp"
-#include "train/estimate.hpp"
+#include "inference/estimate.hpp"
+#include "store/results.hpp"
 
 namespace hsde {
 namespace {
 
 std::string table_of(const Problem& problem) {
   const Index dim = problem.model->dim();
-  const auto trials = static_cast<double>(problem.schedule.trials.size());
+  const auto trials = static_cast<double>(problem.trial_times.trials.size());
   std::string table =
       "| Degree | Accurate nELBO | Taylor | Stein order | 1 draw | 4 draws | 16 draws | 3 nodes |\n"
       "|---|---|---|---|---|---|---|---|\n";

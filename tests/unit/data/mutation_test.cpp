@@ -7,11 +7,11 @@
 #include <array>
 #include <random>
 
-#include "data/hdf5_series.hpp"
-#include "data/input_file.hpp"
 #include "data/inputs.hpp"
-#include "data/series_block.hpp"
 #include "deck/deck.hpp"
+#include "readers/arrays/hdf5_series.hpp"
+#include "readers/arrays/series_block.hpp"
+#include "readers/input_file.hpp"
 #include "unit/data/reader_fixture.hpp"
 
 namespace hsde {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "data/text_series.hpp"
+#include "readers/text_series.hpp"
 #include "unit/data/refusal.hpp"
 
 namespace hsde {

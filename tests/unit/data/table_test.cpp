@@ -6,7 +6,7 @@
 #include <array>
 #include <random>
 
-#include "data/text_file.hpp"
+#include "readers/table/text_file.hpp"
 #include "unit/data/reader_fixture.hpp"
 
 namespace hsde {

@@ -3,7 +3,7 @@
 #include <array>
 #include <stdexcept>
 
-#include "model/drift.hpp"
+#include "model/drift/drift.hpp"
 
 namespace hsde {
 

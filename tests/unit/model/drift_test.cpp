@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "model/activation.hpp"
+#include "nn/activation.hpp"
 #include "support/samples.hpp"
 
 namespace hsde {

@@ -1,8 +1,8 @@
 #include <map>
 
 #include "hsde/error.hpp"
+#include "model/drift/terms.hpp"
 #include "model/forcing.hpp"
-#include "model/terms.hpp"
 #include "support/pendulum.hpp"
 #include "support/samples.hpp"
 

@@ -1,4 +1,4 @@
-#include "model/weight_prior.hpp"
+#include "nn/weight_prior.hpp"
 
 #include "support/samples.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "core/index.hpp"
+#include "base/index.hpp"
 
 // Counts what this executable takes from the heap, by standing in front of glibc's allocator: Eigen
 // calls it directly, and operator new ends there. Include it in one source file only.

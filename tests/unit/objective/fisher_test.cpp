@@ -14,9 +14,9 @@ class MomentLine {
       : problem_(&problem),
         part_(&problem.whole),
         degree_(degree),
-        all_{0, std::ssize(part_->share.mesh.segments)},
+        all_{0, std::ssize(part_->partition.mesh.segments)},
         objective_(make_objective(
-            problem.model, *problem.posterior, part_->share,
+            problem.model, *problem.posterior, part_->partition,
             PathSettings::for_training(problem.options.correction, problem.model, true),
             Precision::double_precision)),
         step_(part_->points.size()) {
@@ -28,8 +28,8 @@ class MomentLine {
 
   [[nodiscard]] double loss(double length) const {
     Numbers points = part_->points;
-    ControlPoint point(*problem_->posterior, part_->share);
-    for_each_batch<double>(part_->share, [&](const SegmentBatch<double>& batch) {
+    ControlPoint point(*problem_->posterior, part_->partition);
+    for_each_batch<double>(part_->partition, [&](const SegmentBatch<double>& batch) {
       for (Index j = 0; j <= degree_; ++j) {
         point.load(batch, j, part_->points);
         point.move(step_, length, points);
@@ -38,14 +38,14 @@ class MomentLine {
     return objective_->evaluate({std::span(&all_, 1), &times_}, points, nullptr);
   }
 
-  /// gradient . step, or step . matrix step without the brake.
+  /// gradient . step, or step . matrix step without the damping.
   [[nodiscard]] double from_systems(bool curvature) const {
     const Numbers gradient = curvature
                                  ? Numbers(step_.size())
                                  : evaluate(*objective_, *problem_, *part_, {{}, &times_}).points;
-    Fisher fisher(problem_->model, *problem_->posterior, part_->share, degree_);
+    Fisher fisher(problem_->model, *problem_->posterior, part_->partition, degree_);
     double total = 0;
-    for_each_batch<double>(part_->share, [&](const SegmentBatch<double>& batch) {
+    for_each_batch<double>(part_->partition, [&](const SegmentBatch<double>& batch) {
       fisher.assemble(batch, times_, part_->points, gradient);
       for (Index lane = 0; lane < batch.count; ++lane) {
         for (const Fisher::Curve& curve : fisher.curves) {
@@ -77,7 +77,7 @@ class MomentLine {
   Part* part_;
   Index degree_;
   Range all_;
-  TimeRule times_ = TimeRule::gauss(7);
+  TimeRule times_ = TimeRule::lobatto(7);
   std::unique_ptr<Objective> objective_;
   Numbers step_;
 };

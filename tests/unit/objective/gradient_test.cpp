@@ -13,10 +13,10 @@ void expect_gradient(Problem& problem, const TimeRule& times, bool graded) {
   problem.disturb();
   Part& part = problem.whole;
   const auto objective =
-      make_objective(problem.model, *problem.posterior, part.share,
+      make_objective(problem.model, *problem.posterior, part.partition,
                      PathSettings::for_training(problem.options.correction, problem.model, false),
                      Precision::double_precision);
-  const Range all{0, std::ssize(part.share.mesh.segments)};
+  const Range all{0, std::ssize(part.partition.mesh.segments)};
   if (graded) objective->grade_times(part.points, std::span(&all, 1));
   const Pass pass{std::span(&all, 1), &times, 3, 7};
 
@@ -53,7 +53,7 @@ TEST_P(ObjectiveGradient, MatchesDifferencesForFewerAndMoreStatesThanChannels) {
   for (const auto& [dim, channels] : {std::pair{1, 1}, {1, 3}, {3, 1}, {4, 5}}) {
     SCOPED_TRACE(fmt::format("{} states, {} channels", dim, channels));
     Problem problem(problem_options(GetParam(), "mlp", dim), ragged_trials(), channels);
-    expect_gradient(problem, TimeRule::gauss(2), dim % 2 == 1);
+    expect_gradient(problem, TimeRule::lobatto(2), dim % 2 == 1);
   }
 }
 
@@ -73,25 +73,25 @@ TEST_P(ObjectiveGradient, KlWeightScalesTheGradientOfTheDivergenceAlone) {
   Problem problem(problem_options(GetParam(), "neural"));
   problem.disturb();
   Part& part = problem.whole;
-  const auto objective = make_objective(problem.model, *problem.posterior, part.share, {},
+  const auto objective = make_objective(problem.model, *problem.posterior, part.partition, {},
                                         Precision::double_precision);
   const TimeRule times = TimeRule::stratified(2);
-  const Range all{0, std::ssize(part.share.mesh.segments)};
+  const Range all{0, std::ssize(part.partition.mesh.segments)};
   const Pass plain{std::span(&all, 1), &times, 3, 7};
   Pass weighted = plain;
   weighted.kl_weight = 0.25;
 
   ModelKernels<double> kernels(problem.model);
-  const auto marginals = problem.posterior->kernel(part.share, kernels.parameters);
+  const auto marginals = problem.posterior->kernel(part.partition, kernels.parameters);
   Marginal<double> q(2);
   Observed<double> row(2);
   const Loss annealed = [&] {
     double data = 0;
     kernels.refresh();
-    for_each_batch<double>(part.share, [&](const SegmentBatch<double>& batch) {
+    for_each_batch<double>(part.partition, [&](const SegmentBatch<double>& batch) {
       marginals->load(batch, part.points);
       for (Index n = 0; n < batch.most_rows(); ++n) {
-        marginals->marginal(batch.load_row(part.share, n, row), false, q);
+        marginals->marginal(batch.load_row(part.partition, n, row), false, q);
         data += sum(kernels.likelihood->expected_loss(q, row, nullptr));
       }
     });
@@ -111,7 +111,7 @@ TEST(ElementGradient, MatchesDifferencesForEachDegreeOfCurve) {
     Options options = problem_options("elements", "neural");
     options.posterior.degree = degree;
     Problem problem(options);
-    expect_gradient(problem, TimeRule::gauss(3), true);
+    expect_gradient(problem, TimeRule::lobatto(3), true);
   }
 }
 
@@ -159,9 +159,9 @@ TEST(ElementGradient, MatchesDifferencesForCountsAndCorrelatedNoise) {
       options.model.observation.covariance = "full";
       Problem problem(options, ragged_trials(), counts ? 2 : 4);
       Numbers exposure;
-      while (exposure.size() < problem.schedule.time.size())
+      while (exposure.size() < problem.trial_times.time.size())
         exposure.push_back(1.5 + problem.samples.number());
-      problem.schedule.exposure = exposure;
+      problem.trial_times.exposure = exposure;
       expect_gradient(problem, TimeRule::stratified(1), false);
     }
   }
@@ -202,7 +202,7 @@ TEST(BlockCovariance, GivesTheLossOfTheFullFamilyAtTheSameMarginals) {
       const TimeRule times = TimeRule::stratified(2);
       const auto loss = [&](Problem& problem) {
         const auto objective =
-            make_objective(problem.model, *problem.posterior, problem.whole.share,
+            make_objective(problem.model, *problem.posterior, problem.whole.partition,
                            PathSettings::for_training(options.correction, problem.model, false),
                            Precision::double_precision);
         return evaluate(*objective, problem, problem.whole, {{}, &times}).loss;
@@ -216,7 +216,7 @@ TEST(GradientCheck, FailsOnOneCorruptedEntry) {
   Problem problem(problem_options("elements", "neural"));
   problem.disturb();
   Part& part = problem.whole;
-  const auto objective = make_objective(problem.model, *problem.posterior, part.share, {},
+  const auto objective = make_objective(problem.model, *problem.posterior, part.partition, {},
                                         Precision::double_precision);
   const TimeRule times = TimeRule::stratified(1);
   const Loss loss = [&] { return evaluate(*objective, problem, part, {{}, &times}).loss; };

@@ -17,9 +17,9 @@ const Pass some_pass{{}, &random_times, 3, 7};
 std::unique_ptr<Objective> objective_of(const Problem& problem, const Part& part,
                                         Precision precision = Precision::double_precision) {
   auto objective = make_objective(
-      problem.model, *problem.posterior, part.share,
+      problem.model, *problem.posterior, part.partition,
       PathSettings::for_training(problem.options.correction, problem.model, false), precision);
-  const Range all{0, std::ssize(part.share.mesh.segments)};
+  const Range all{0, std::ssize(part.partition.mesh.segments)};
   objective->grade_times(part.points, std::span(&all, 1));
   return objective;
 }
@@ -81,7 +81,7 @@ TEST_P(Objectives, SharesAddUpToTheWhole) {
 
 TEST_P(Objectives, RunsAddUpToTheWholeInAnyOrder) {
   const auto objective = objective_of(problem, whole);
-  const Index count = std::ssize(whole.share.mesh.segments);
+  const Index count = std::ssize(whole.partition.mesh.segments);
   Evaluation total;
   for (const auto& runs : {std::vector<Range>{{11, count}, {0, 2}, {5, 5}, {6, 7}},
                            std::vector<Range>{{7, 11}, {2, 6}}}) {
@@ -129,7 +129,7 @@ TEST_P(Objectives, AllocateNothing) {
   ASSERT_GT(counted([&] { return problem.model.describe(); }), 0);
   ASSERT_GT(counted([&] { return ragged_trials(); }), 0);
 
-  const Range all{0, std::ssize(whole.share.mesh.segments)};
+  const Range all{0, std::ssize(whole.partition.mesh.segments)};
   const Pass pass{std::span(&all, 1), &random_times};
   Numbers shared(problem.model.parameters.size());
   Numbers points(whole.points.size());
@@ -162,7 +162,7 @@ class BrownianPosterior : public ::testing::Test {
     problem.whole = problem.part(0, 1);
     condition();
     const Standardization& units = problem.model.units.states;
-    const std::span<const double> time = problem.schedule.time;
+    const std::span<const double> time = problem.trial_times.time;
     for (Index j = 0; j < 2 * mean.size() - 1; ++j) {
       const Index a = j / 2;
       const Index b = (j + 1) / 2;
@@ -182,7 +182,7 @@ class BrownianPosterior : public ::testing::Test {
 
   /// Conditions the states at all rows on one observation after another.
   void condition() {
-    const std::span<const double> time = problem.schedule.time;
+    const std::span<const double> time = problem.trial_times.time;
     const Index rows = std::ssize(time);
     mean = Vector::Constant(rows, prior_mean);
     covariance = Matrix::NullaryExpr(rows, rows, [&](Index a, Index b) {
@@ -205,7 +205,7 @@ class BrownianPosterior : public ::testing::Test {
 };
 
 TEST_F(BrownianPosterior, ClosesTheGapToTheEvidence) {
-  const TimeRule times = TimeRule::gauss(32);
+  const TimeRule times = TimeRule::lobatto(32);
   const Evaluation at =
       evaluate(*objective_of(problem, problem.whole), problem, problem.whole, {{}, &times});
   EXPECT_TRUE(is_close(at.loss, -log_evidence, 1e-12));
@@ -214,7 +214,7 @@ TEST_F(BrownianPosterior, ClosesTheGapToTheEvidence) {
 
 TEST_F(BrownianPosterior, RandomTimesAreUnbiasedAndGradingLowersTheirVariance) {
   const Part& part = problem.whole;
-  const auto objective = make_objective(problem.model, *problem.posterior, part.share,
+  const auto objective = make_objective(problem.model, *problem.posterior, part.partition,
                                         PathSettings::for_training({}, problem.model, false),
                                         Precision::double_precision);
   const auto standard_error = [&] {
@@ -228,16 +228,16 @@ TEST_F(BrownianPosterior, RandomTimesAreUnbiasedAndGradingLowersTheirVariance) {
     return error;
   };
   const double even = standard_error();
-  const Range whole{0, std::ssize(part.share.mesh.segments)};
+  const Range whole{0, std::ssize(part.partition.mesh.segments)};
   objective->grade_times(part.points, std::span(&whole, 1));
   EXPECT_LT(standard_error(), even / 2);
 }
 
 TEST_F(BrownianPosterior, IsTabulatedInTheUsersUnits) {
   const PosteriorTable table =
-      tabulate(problem.model, *problem.posterior, problem.whole.share, problem.whole.points);
+      tabulate(problem.model, *problem.posterior, problem.whole.partition, problem.whole.points);
   const Numbers sd = to_numbers(covariance.diagonal().cwiseSqrt());
-  EXPECT_EQ(table.time, problem.schedule.storage);
+  EXPECT_EQ(table.time, problem.trial_times.storage);
   EXPECT_TRUE(is_close(table.state_mean, to_numbers(mean), 1e-13));
   EXPECT_TRUE(is_close(table.signal_mean, to_numbers(mean), 1e-13));
   EXPECT_TRUE(is_close(table.state_sd, sd, 1e-13));
@@ -246,7 +246,7 @@ TEST_F(BrownianPosterior, IsTabulatedInTheUsersUnits) {
 
 TEST(TimeRule, GradedGaussNodesIntegrateASpikeAtEitherEnd) {
   constexpr double width = 1e-4;
-  const TimeRule rule = TimeRule::gauss(12);
+  const TimeRule rule = TimeRule::lobatto(12);
   const auto integral = [&](const Grading<Pack<double>>* grading, double end) {
     double total = 0;
     for (Index n = 0; n < rule.size(); ++n) {

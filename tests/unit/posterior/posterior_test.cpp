@@ -28,13 +28,13 @@ NumberRows irregular_trials() {
 }
 
 /// Lengths are in typical gaps.
-void expect_tiling(const Schedule& schedule, const Mesh& mesh, double least, double most) {
+void expect_tiling(const TrialTimes& trial_times, const Mesh& mesh, double least, double most) {
   ASSERT_EQ(std::ssize(mesh.segments), mesh.total_segments);
   Index id = 0;
   Index row = 0;
-  for (Index trial = 0; trial < std::ssize(schedule.trials); ++trial) {
-    const Range rows = schedule.trials[trial];
-    const double span = schedule.elapsed(trial, rows.end - 1);
+  for (Index trial = 0; trial < std::ssize(trial_times.trials); ++trial) {
+    const Range rows = trial_times.trials[trial];
+    const double span = trial_times.elapsed(trial, rows.end - 1);
     double end = 0;
     for (bool first = true, last = false; !last; first = false, ++id) {
       const Segment& segment = mesh.segments.at(id);
@@ -50,8 +50,8 @@ void expect_tiling(const Schedule& schedule, const Mesh& mesh, double least, dou
       }
       ASSERT_EQ(segment.rows.begin, row);
       for (; row < segment.rows.end; ++row) {
-        ASSERT_GE(schedule.elapsed(trial, row), segment.start - 1e-9);
-        ASSERT_LE(schedule.elapsed(trial, row), end + 1e-9);
+        ASSERT_GE(trial_times.elapsed(trial, row), segment.start - 1e-9);
+        ASSERT_LE(trial_times.elapsed(trial, row), end + 1e-9);
       }
     }
     ASSERT_EQ(row, rows.end);
@@ -61,11 +61,11 @@ void expect_tiling(const Schedule& schedule, const Mesh& mesh, double least, dou
 }
 
 TEST(Mesh, CutsAtTheKnotsOfInputsToo) {
-  Times schedule({{0, 1, 3}}, 2);
+  Times trial_times({{0, 1, 3}}, 2);
   const InputTrack track{{-1, 0.1, 0.8, 0.9, 2, 3, 5.9, 7}, Numbers(8), true};
-  schedule.tracks = {&track};
-  const Mesh mesh = cut_mesh(schedule, {0.2, 2.5}, everything);
-  expect_tiling(schedule, mesh, 0.1, 1.25);
+  trial_times.tracks = {&track};
+  const Mesh mesh = cut_mesh(trial_times, {0.2, 2.5}, everything);
+  expect_tiling(trial_times, mesh, 0.1, 1.25);
   Numbers starts;
   for (const Segment& segment : mesh.segments) starts.push_back(2 * segment.start);
   EXPECT_TRUE(is_close(starts, {0, 0.8, 2, 3, 4.5}, 1e-14));
@@ -73,7 +73,7 @@ TEST(Mesh, CutsAtTheKnotsOfInputsToo) {
 
 TEST(Mesh, TilesEachTrialWithinItsRule) {
   const double gap = 0.37;
-  const Times schedule(irregular_trials(), gap);
+  const Times trial_times(irregular_trials(), gap);
   for (const auto& [least, most] : {std::pair{0.0, infinity},
                                     {0, 1},
                                     {0.25, 1.5},
@@ -82,14 +82,15 @@ TEST(Mesh, TilesEachTrialWithinItsRule) {
                                     {infinity, 3},
                                     {infinity, infinity}}) {
     SCOPED_TRACE(fmt::format("lengths from {} to {}", least, most));
-    expect_tiling(schedule, cut_mesh(schedule, {least * gap, most * gap}, everything), least, most);
+    expect_tiling(trial_times, cut_mesh(trial_times, {least * gap, most * gap}, everything), least,
+                  most);
   }
 }
 
 TEST(Mesh, CutsAtObservationsMergesShortGapsAndSplitsLongOnes) {
-  const Times schedule({{0, 1, 1.1, 2, 5, 5.1}}, 1);
+  const Times trial_times({{0, 1, 1.1, 2, 5, 5.1}}, 1);
   Numbers starts;
-  for (const Segment& segment : cut_mesh(schedule, {0.3, 2}, everything).segments) {
+  for (const Segment& segment : cut_mesh(trial_times, {0.3, 2}, everything).segments) {
     starts.push_back(segment.start);
   }
   EXPECT_TRUE(is_close(starts, {0, 1, 2, 3.55}, 1e-15));
@@ -98,24 +99,25 @@ TEST(Mesh, CutsAtObservationsMergesShortGapsAndSplitsLongOnes) {
 TEST(Mesh, RoundingInEvenTimesDecidesNoCut) {
   Numbers time(1000);
   for (std::size_t n = 0; n < time.size(); ++n) time[n] = 1e5 + static_cast<double>(n);
-  const Times schedule({time}, 0.1);
-  EXPECT_EQ(cut_mesh(schedule, {0.1, 0.1}, {}).total_segments, 999);
-  EXPECT_EQ(cut_mesh(schedule, {0.3, 0.3}, {}).total_segments, 333);
+  const Times trial_times({time}, 0.1);
+  EXPECT_EQ(cut_mesh(trial_times, {0.1, 0.1}, {}).total_segments, 999);
+  EXPECT_EQ(cut_mesh(trial_times, {0.3, 0.3}, {}).total_segments, 333);
 }
 
 TEST(Mesh, LeavesAmortizedTrialsWhole) {
   PosteriorOptions options;
   options.kind = "amortized";
   options.min_length = options.max_length = 0.5;
-  const Times schedule(ragged_trials(), 1);
-  EXPECT_EQ(cut_mesh(schedule, mesh_rule(options), {}).total_segments, std::ssize(schedule.trials));
+  const Times trial_times(ragged_trials(), 1);
+  EXPECT_EQ(cut_mesh(trial_times, mesh_rule(options), {}).total_segments,
+            std::ssize(trial_times.trials));
 }
 
 TEST(Mesh, RefusesAnAbsurdGap) {
-  const Times schedule({{0, 1}, {0, 1, 2e9}}, 1);
+  const Times trial_times({{0, 1}, {0, 1, 2e9}}, 1);
   EXPECT_TRUE(refuses(
       [&] {
-        return cut_mesh(schedule, {0, 1}, {});
+        return cut_mesh(trial_times, {0, 1}, {});
       },
       {"Trial t2", "2000000000", "posterior.max_length"}));
 }
@@ -124,10 +126,10 @@ void expect_rates(const Options& options) {
   Problem problem(options);
   problem.disturb();
   WorkingParameters<double> parameters(problem.model.parameters);
-  const auto kernel = problem.posterior->kernel(problem.whole.share, parameters);
+  const auto kernel = problem.posterior->kernel(problem.whole.partition, parameters);
   Marginal<double> q(problem.model.dim());
   Marginal<double> nearby(problem.model.dim());
-  for_each_batch<double>(problem.whole.share, [&](const SegmentBatch<double>& batch) {
+  for_each_batch<double>(problem.whole.partition, [&](const SegmentBatch<double>& batch) {
     kernel->load(batch, problem.whole.points);
     for (const double position : {0.0, 0.37, 0.9}) {
       kernel->marginal(position, true, q);
@@ -160,11 +162,11 @@ TEST(Posterior, RatesAreDifferencesInTime) {
 /// m and S side by side, at the start and the end of each segment.
 std::vector<std::array<Matrix, 2>> ends_of(const Problem& problem) {
   WorkingParameters<double> parameters(problem.model.parameters);
-  const auto kernel = problem.posterior->kernel(problem.whole.share, parameters);
+  const auto kernel = problem.posterior->kernel(problem.whole.partition, parameters);
   const Index dim = problem.model.dim();
   Marginal<double> q(dim);
-  std::vector<std::array<Matrix, 2>> ends(problem.whole.share.mesh.total_segments);
-  for_each_batch<double>(problem.whole.share, [&](const SegmentBatch<double>& batch) {
+  std::vector<std::array<Matrix, 2>> ends(problem.whole.partition.mesh.total_segments);
+  for_each_batch<double>(problem.whole.partition, [&](const SegmentBatch<double>& batch) {
     kernel->load(batch, problem.whole.points);
     for (const int end : {0, 1}) {
       kernel->marginal(end, false, q);
@@ -181,7 +183,7 @@ TEST(Elements, JoinWithinATrialAndNotBetweenTrials) {
   Problem problem(problem_options("elements", "linear", 3));
   problem.disturb();
   const auto ends = ends_of(problem);
-  for (const Segment& segment : problem.whole.share.mesh.segments) {
+  for (const Segment& segment : problem.whole.partition.mesh.segments) {
     if (segment.id == 0) continue;
     EXPECT_EQ(ends[segment.id][0] == ends[segment.id - 1][1], !segment.opens_trial) << segment.id;
   }
@@ -206,13 +208,13 @@ TEST(Elements, StartAlikeInAnyNumberOfShares) {
                   std::numeric_limits<double>::quiet_NaN());
     }
     const Part whole = problem.part(0, 1);
-    for (const Index count : {Index{2}, Index{3}, whole.share.mesh.total_segments + 5}) {
+    for (const Index count : {Index{2}, Index{3}, whole.partition.mesh.total_segments + 5}) {
       for (Index index = 0; index < count; ++index) {
         const Part part = problem.part(index, count);
         const Vector error = as_vector(part.points) -
                              as_vector(whole.points).segment(part.offset, std::ssize(part.points));
         ASSERT_TRUE(is_within(error.norm(), 1e-11))
-            << fmt::format("K = {}, D = {}, share {} of {}", dim, channels, index, count);
+            << fmt::format("K = {}, D = {}, partition {} of {}", dim, channels, index, count);
       }
     }
   }

@@ -5,9 +5,9 @@
 #include <functional>
 #include <span>
 
-#include "core/batch.hpp"
-#include "core/dense.hpp"
-#include "core/parameters.hpp"
+#include "base/batch.hpp"
+#include "linalg/dense.hpp"
+#include "linalg/parameters.hpp"
 
 namespace hsde {
 

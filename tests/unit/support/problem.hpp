@@ -8,7 +8,7 @@
 namespace hsde {
 
 /// Trials at the given times, in typical gaps. It points into itself, so it stays where it is made.
-struct Times : Schedule {
+struct Times : TrialTimes {
   Times(const NumberRows& gaps_of_trials, double gap);
   Times(const Times&) = delete;
   Times& operator=(const Times&) = delete;
@@ -26,7 +26,7 @@ struct Times : Schedule {
 
 /// What one rank would hold.
 struct Part {
-  Share share;
+  Partition partition;
   Index offset = 0;  // of `points` among all ranks' numbers
   Numbers points;
 };
@@ -36,7 +36,7 @@ struct Problem {
   explicit Problem(const Options& given, const NumberRows& trials = ragged_trials(),
                    Index channels = 2, InputTrack known = {});
 
-  /// Share `index` of `count`, with the margin of rows that a first guess needs.
+  /// Partition `index` of `count`, with the margin of rows that a first guess needs.
   [[nodiscard]] Part part(Index index, Index count);
   /// Moves the parameters and the points of `whole` away from their special starting values.
   void disturb();
@@ -45,7 +45,7 @@ struct Problem {
   Samples samples;
   InputTrack track;  // of two inputs, for all trials; or empty
   StartingPoint start;
-  Times schedule;
+  Times trial_times;
   Numbers values;
   Model model;
   std::unique_ptr<Posterior> posterior;

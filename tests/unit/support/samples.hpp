@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/marginal.hpp"
+#include "linalg/marginal.hpp"
 #include "model/model.hpp"
 #include "support/checks.hpp"
 

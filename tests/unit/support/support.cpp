@@ -210,11 +210,11 @@ Problem::Problem(const Options& given, const NumberRows& trials, Index channels,
       track(std::move(known)),
       start(
           starting_point(options.model, awkward_moments(channels, track.time.empty() ? 0 : 2), 5)),
-      schedule(trials, start.units.time),
-      values(schedule.time.size() * channels),
+      trial_times(trials, start.units.time),
+      values(trial_times.time.size() * channels),
       model(options.model, start.units),
       posterior(make_posterior(options.posterior, model)) {
-  if (!track.time.empty()) schedule.tracks.assign(trials.size(), &track);
+  if (!track.time.empty()) trial_times.tracks.assign(trials.size(), &track);
   for (double& value : values) {
     value = samples.number() < -0.6 ? std::numeric_limits<double>::quiet_NaN() : samples.number();
     if (options.model.observation.kind == "poisson") value = std::round(4 * std::abs(value));
@@ -225,25 +225,25 @@ Problem::Problem(const Options& given, const NumberRows& trials, Index channels,
 
 Part Problem::part(Index index, Index count) {
   const MeshRule rule = mesh_rule(options.posterior);
-  const Index total = cut_mesh(schedule, rule, {}).total_segments;
+  const Index total = cut_mesh(trial_times, rule, {}).total_segments;
   const Index channels = model.channels();
   const Index reach = FirstGuess::reach(model.dim(), channels);
 
   Part result;
-  Share& share = result.share;
-  share.schedule = &schedule;
-  share.mesh = cut_mesh(schedule, rule, even_share(total, index, count));
-  share.channels = channels;
-  if (const auto& segments = share.mesh.segments; !segments.empty()) {
-    share.rows = {std::max<Index>(segments.front().rows.begin - reach, 0),
-                  std::min(segments.back().rows.end + reach, std::ssize(schedule.time))};
-    share.values.assign(values.begin() + share.rows.begin * channels,
-                        values.begin() + share.rows.end * channels);
+  Partition& partition = result.partition;
+  partition.trial_times = &trial_times;
+  partition.mesh = cut_mesh(trial_times, rule, even_part(total, index, count));
+  partition.channels = channels;
+  if (const auto& segments = partition.mesh.segments; !segments.empty()) {
+    partition.rows = {std::max<Index>(segments.front().rows.begin - reach, 0),
+                      std::min(segments.back().rows.end + reach, std::ssize(trial_times.time))};
+    partition.values.assign(values.begin() + partition.rows.begin * channels,
+                            values.begin() + partition.rows.end * channels);
     result.offset = posterior->points_of(segments.front()).begin * posterior->point_size();
     result.points.resize(posterior->points_of(segments.back()).end * posterior->point_size() -
                          result.offset);
   }
-  posterior->start(share, start, model.parameters, result.points);
+  posterior->start(partition, start, model.parameters, result.points);
   return result;
 }
 
@@ -253,7 +253,7 @@ void Problem::disturb() {
 }
 
 Evaluation evaluate(Objective& objective, const Problem& problem, const Part& part, Pass pass) {
-  const Range all{0, std::ssize(part.share.mesh.segments)};
+  const Range all{0, std::ssize(part.partition.mesh.segments)};
   if (pass.runs.empty()) pass.runs = std::span(&all, 1);
   Evaluation result{0, Numbers(problem.model.parameters.size()), Numbers(part.points.size())};
   const Gradient gradient{result.shared, result.points};

@@ -1,4 +1,4 @@
-#include "synthetic/synthetic.hpp"
+#include "simulate/synthetic/synthetic.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <functional>
 #include <random>
 
-#include "synthetic/heun.hpp"
+#include "simulate/synthetic/heun.hpp"
 #include "unit/data/refusal.hpp"
 
 namespace hsde {

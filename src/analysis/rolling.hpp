@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/baselines.hpp"
+#include "analysis/truth.hpp"
+#include "model/model.hpp"
+
+namespace hsde {
+
+/// The forecasts to make: from each origin, of the `leads` rows that follow it.
+struct RollingPlan {
+  struct Origin {
+    Index trial = 0, row = 0;  // the last row that is known, counted from 0 in its trial
+  };
+  std::vector<Origin> origins;  // rising
+  Index leads = 0;
+};
+
+/// `origins` are the words of --origins: ROW, or FIRST:LAST:EVERY. With none, origins are spread
+/// over the held-out rows; the plan is empty if no held-out row has a row before it.
+[[nodiscard]] RollingPlan plan_rolling(const std::vector<Trial>& trials,
+                                       const std::vector<std::string>& origins,
+                                       std::optional<Index> leads);
+
+/// A score over all leads, and at each.
+struct ByLead {
+  double all = 0;
+  Numbers by_lead;
+};
+
+/// Of the transformed data, in the user's units.
+struct MethodScores {
+  std::string name;
+  ByLead squared_error, crps;  // summed over channels
+  ByLead coverage;             // of the central 90%
+};
+
+struct RollingScores {
+  Numbers counts, lead_times;         // at each lead: the forecasts, and their mean time ahead
+  Index diverged = 0;                 // paths, of all origins
+  std::vector<MethodScores> methods;  // the model, then the baselines
+};
+
+/// Ranks share the origins. Squared errors are against `truth` if there is one. Collective.
+[[nodiscard]] RollingScores score_rolling(const Model& model, const Dataset& data,
+                                          const RollingPlan& plan, const Truth* truth,
+                                          std::vector<Baseline> baselines, Index paths,
+                                          std::int64_t seed);
+
+}  // namespace hsde

@@ -1,1 +1,0 @@
-target_sources(hsde PRIVATE equations.cpp information.cpp table.cpp)

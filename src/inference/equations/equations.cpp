@@ -1,0 +1,131 @@
+#include "inference/equations/equations.hpp"
+
+#include <cmath>
+
+#include "filter/gaussian.hpp"
+#include "inference/equations/information.hpp"
+#include "model/drift/terms.hpp"
+
+namespace hsde {
+namespace {
+
+constexpr Index most_readable = 300;  // coefficients
+constexpr double upper_quantile = 1.959963984540054;
+/// In internal units. It only decides what the data cannot tell apart.
+constexpr double prior_precision = 0.1;
+
+using Status = EquationTerm::Status;
+
+/// The table W, row after row.
+Vector flattened(const Matrix& table) {
+  return Eigen::Map<const Vector>(table.data(), table.size());
+}
+Matrix as_table(const Vector& entries, Index dim) {
+  return Eigen::Map<const Matrix>(entries.data(), dim, entries.size() / dim);
+}
+
+/// Laplace's approximation to the posterior of the coefficients, in the user's units. If `refine`,
+/// its mean is a Gauss-Newton step on from the fitted values.
+Gaussian coefficient_law(const Model& model, const Polynomial& polynomial,
+                         const Information& information, bool refine) {
+  const Index width = polynomial.monomials.size();
+  const Index count = information.score.size();
+  Vector mean = flattened(polynomial.read(model.parameters.values()));
+  Vector is_free(count);
+  for (Index n = 0; n < count; ++n) {
+    is_free(n) = model.parameters.learned_at(polynomial.entry(n / width, n % width)) ? 1 : 0;
+  }
+  Matrix precision = is_free.asDiagonal() * information.matrix * is_free.asDiagonal();
+  precision.diagonal().array() += prior_precision;
+  Matrix root = lower_inverse(covariance_root(precision)) * is_free.asDiagonal();
+  if (refine) {
+    const Vector white = root.lazyProduct(Vector(information.score - prior_precision * mean));
+    mean += root.transpose().lazyProduct(white);
+  }
+  const auto to_user = [&](const Vector& entries) {
+    return flattened(polynomial.to_user(as_table(entries, polynomial.dim), model.units));
+  };
+  for (Index n = 0; n < count; ++n) root.row(n) = to_user(root.row(n));
+  return {to_user(mean), product(root.transpose(), root)};
+}
+
+void describe(const Gaussian& law, Index n, Status status, EquationTerm& term) {
+  const double reach = upper_quantile * std::sqrt(law.covariance(n, n));
+  term.coefficient = status == Status::dropped ? 0 : law.mean(n);
+  term.low = law.mean(n) - reach;
+  term.high = law.mean(n) + reach;
+  term.status = status;
+}
+
+/// Conditions `law` on one coefficient after another being zero, while that costs less than `price`
+/// nats of likelihood. Higher degrees go first, or a product would stand in for its factor.
+void drop_terms(Gaussian& law, const Monomials& monomials, double price, Equations& equations) {
+  for (;;) {
+    Index weakest = -1;
+    std::pair<Index, double> least{1, 0};
+    for (Index n = 0; n < law.mean.size(); ++n) {
+      const double cost = law.mean(n) * law.mean(n) / (2 * law.covariance(n, n));
+      const std::pair place{-std::ssize(monomials.factors(n % monomials.size())), cost};
+      if (equations[n].status != Status::learned || !(cost < price) || least < place) continue;
+      weakest = n;
+      least = place;
+    }
+    if (weakest < 0) return;
+    describe(law, weakest, Status::dropped, equations[weakest]);
+    const Vector column = law.covariance.col(weakest);
+    law.mean -= column * (law.mean(weakest) / column(weakest));
+    law.covariance -= column.lazyProduct(column.transpose()) / column(weakest);
+  }
+}
+
+}  // namespace
+
+std::optional<Equations> find_equations(Problem& problem, const Notify& notify) {
+  const ModelOptions& options = problem.options.model;
+  Model& model = *problem.model;
+  if (options.drift.kind != "polynomial" || model.parameters.learned_count() == 0) return {};
+  const bool sparse = options.drift.sparse.value_or(false);
+  const Polynomial polynomial(options, model.parameters, model.units.inputs.size());
+  const Index width = polynomial.monomials.size();
+  const Index count = polynomial.dim * width;
+  if ((!sparse && count > most_readable) || options.drift.energy_preserving.value_or(false)) {
+    return {};
+  }
+
+  Gaussian law;
+  try {
+    law = coefficient_law(model, polynomial, measure_information(model, polynomial, *problem.data),
+                          sparse);
+  } catch (const RankError&) {
+    throw;
+  } catch (const Error& error) {
+    if (sparse) throw;
+    notify(fmt::format("The equations are left out. {}", error.what()));
+    return {};
+  }
+
+  const auto names =
+      variable_names(problem.options, problem.data->channels(), problem.data->inputs().names);
+  Equations equations;
+  for (Index n = 0; n < count; ++n) {
+    equations.push_back(
+        {names[n / width], term_name(polynomial.monomials.factors(n % width), names)});
+    const Status held = law.mean(n) != 0 ? Status::fixed : Status::excluded;
+    describe(law, n, law.covariance(n, n) != 0 ? Status::learned : held, equations[n]);
+  }
+  if (!sparse) return equations;
+
+  // Schwarz's charge for a coefficient, and prior odds of 1 to `count` that a term is there.
+  const double price = std::log(problem.rows()) / 2 + std::log(count);
+  drop_terms(law, polynomial.monomials, price, equations);
+  Vector kept(count);
+  for (Index n = 0; n < count; ++n) {
+    if (equations[n].status == Status::learned) describe(law, n, Status::learned, equations[n]);
+    kept(n) = equations[n].coefficient;
+  }
+  polynomial.write(polynomial.to_internal(as_table(kept, polynomial.dim), model.units),
+                   model.parameters.values());
+  return equations;
+}
+
+}  // namespace hsde

@@ -1,0 +1,256 @@
+#include "inference/lbfgs.hpp"
+
+#include <petsctao.h>
+
+#include <algorithm>
+#include <cmath>
+#include <exception>
+
+#include "inference/fixed_times.hpp"
+#include "posterior/plain_factors.hpp"
+
+namespace hsde {
+namespace {
+
+/// Minimises in rounds. Within one, the time rule and the scaling stand still, and TAO sees a fixed
+/// smooth function of z, where parameters = origin + scale * z.
+class Lbfgs {
+ public:
+  explicit Lbfgs(Training& training)
+      : training_(&training),
+        problem_(&training.problem),
+        parameters_(&problem_->model->parameters),
+        state_(&training.state),
+        loss_(*problem_, true, training.timers),
+        times_(TimeRule::lobatto(*problem_->options.train.samples)),
+        all_{0, std::ssize(problem_->partition.mesh.segments)},
+        shards_(problem_->comm(), parameters_->size()),
+        shared_(shards_.mine().size()),
+        size_(shared_ + problem_->points->owned().size()),
+        z_(problem_->comm(), size_),
+        origin_(size_),
+        scale_(size_, 0.125),
+        position_(size_),
+        factors_(problem_->posterior->blocks()) {}
+
+  bool run() {
+    const std::int64_t steps = *problem_->options.train.steps;
+    // Far from the optimum the curvature changes quickly, and a coarse time rule points the way.
+    std::int64_t coarse_end = is_exacting() ? 0 : std::min<std::int64_t>(21, steps / 2);
+    while (state_->step < steps && state_->converged == 0) {
+      const Index nodes = *problem_->options.train.samples;
+      const bool coarse = state_->step < coarse_end;
+      begin_round(std::min(nodes, std::max<Index>(nodes / 3, 3)));
+      times_ = TimeRule::lobatto(coarse ? nodes / 2 + 1 : nodes);
+      round_end_ = std::min(
+          steps, state_->step + (coarse ? 7 : std::clamp<std::int64_t>(state_->step, 20, 200)));
+      solve();
+      if (requests_.stop) return false;
+      if (add_times_for_spikes(*problem_)) continue;  // the noise has fallen
+      const bool idle = recent_.front() - recent_.back() < tolerance() && state_->step < steps;
+      if (!idle && (is_exacting() || !has_stalled())) continue;
+      coarse_end = 0;
+      state_->converged = coarse ? 0 : 1;
+    }
+    return true;
+  }
+
+ private:
+  /// Progress below this is far below what the data can tell. Sigma points cost a nonlinear drift
+  /// more than that in any case, but a linear one is exact.
+  [[nodiscard]] double tolerance() const {
+    return static_cast<double>(problem_->values) * (is_exacting() ? 1e-7 : 1e-3);
+  }
+  [[nodiscard]] bool is_exacting() const {
+    return parameters_->learned_count() > 0 || problem_->model->drift->is_affine();
+  }
+
+  [[nodiscard]] bool has_stalled() const {
+    const Index patience = is_exacting() ? 20 : 5;
+    return std::ssize(recent_) > patience &&
+           recent_.end()[-1 - patience] - recent_.back() < tolerance() / 2;
+  }
+
+  /// The part of a vector like z that belongs to the control points.
+  [[nodiscard]] std::span<double> points_of(std::span<double> all) const {
+    return all.subspan(shared_);
+  }
+
+  void move_to(std::span<const double> z) {
+    for (Index i = 0; i < size_; ++i) position_[i] = origin_[i] + scale_[i] * z[i];
+    const std::span<double> values = parameters_->values();
+    const Index first = shards_.mine().begin;
+    for (Index i = 0; i < shared_; ++i) values[first + i] = std::max(position_[i], floor_of(i));
+    if (parameters_->learned_count() > 0) shards_.gather(values);
+    factors_.to_points(problem_->points->entries(), points_of(position_));
+  }
+
+  [[nodiscard]] double floor_of(Index i) const {
+    return parameters_->floors()[shards_.mine().begin + i];
+  }
+
+  double evaluate(std::span<const double> z, std::span<double> z_bar) {
+    move_to(z);
+    Requests requests = training_->supervisor.poll();
+    loss_.points_gradient().clear();
+    const double loss = loss_.evaluate({std::span(&all_, 1), &times_}, 1, requests);
+    requests_ = {requests_.checkpoint || requests.checkpoint, requests_.stop || requests.stop};
+
+    for (Index i = 0; i < shared_; ++i) {
+      const double slope = loss_.shared_gradient()[shards_.mine().begin + i];
+      z_bar[i] =
+          position_[i] < floor_of(i) || (position_[i] == floor_of(i) && slope > 0) ? 0 : slope;
+    }
+    factors_.to_points_adjoint(points_of(z_bar), points_of(position_),
+                               loss_.points_gradient().entries());
+    for (Index i = 0; i < size_; ++i) z_bar[i] *= scale_[i];
+    return loss;
+  }
+
+  /// Moves the origin to the present values, and fits the grading and the scale to them.
+  void begin_round(Index nodes) {
+    recent_.clear();
+    times_ = TimeRule::lobatto(nodes);
+    std::copy_n(parameters_->values().begin() + shards_.mine().begin, shared_, origin_.begin());
+    factors_.from_points(points_of(origin_), problem_->points->entries().first(size_ - shared_));
+    z_.clear();
+    if (problem_->options.posterior.kind != "amortized") loss_.grade_times(std::span(&all_, 1));
+    Numbers gradient(size_);
+    const double loss = evaluate(z_.entries(), gradient);
+    if (state_->step == 0) training_->set_first_loss(loss);
+    equilibrate(gradient);
+  }
+
+  /// Scales each row of the Hessian toward unit norm, from its products with random signs. Lengths
+  /// of elements and precisions of rows span orders of magnitude, and L-BFGS cannot learn them all.
+  void equilibrate(Numbers& gradient) {
+    constexpr Index probes = 4;
+    constexpr double length = 1e-5;
+    const Index sweeps = std::exchange(scaled_, true) ? 1 : 3;
+    Numbers z(size_);
+    Numbers moved(size_);
+    for (Index sweep = 0; sweep < sweeps && !requests_.stop; ++sweep) {
+      Numbers square(size_);
+      for (Index probe = 0; probe < probes; ++probe, ++probe_count_) {
+        for (Index i = 0; i < size_; ++i) z[i] = is_learned(i) ? length * random_sign(i) : 0;
+        evaluate(z, moved);
+        for (Index i = 0; i < size_; ++i)
+          square[i] += std::pow((moved[i] - gradient[i]) / length, 2);
+      }
+      for (Index i = 0; i < size_; ++i) {
+        if (!std::isnormal(square[i])) continue;
+        // Powers of a root of 2 keep the rounding of the differences out of the iterates.
+        const double factor = std::exp2(std::round(-std::log2(square[i] / probes) / 2) / 2);
+        const double scale = std::min(scale_[i] * factor, 1.0);
+        gradient[i] *= scale / scale_[i];
+        scale_[i] = scale;
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_learned(Index i) const {
+    return i >= shared_ || parameters_->learned_at(shards_.mine().begin + i);
+  }
+
+  [[nodiscard]] double random_sign(Index i) const {
+    const Index global = i < shared_
+                             ? shards_.mine().begin + i
+                             : parameters_->size() + problem_->points->owned().begin + i - shared_;
+    return uniform(0, Purpose::weights, first_report_step + probe_count_, global) < 0.5 ? -1 : 1;
+  }
+
+  void solve() {
+    PetscHandle<Tao, TaoDestroy> tao;
+    Mat hessian = nullptr;
+    check_petsc(TaoCreate(problem_->comm().get(), tao.out()));
+    check_petsc(TaoSetType(tao.get(), TAOBQNLS));
+    check_petsc(TaoSetSolution(tao.get(), z_.get()));
+    check_petsc(TaoSetObjectiveAndGradient(tao.get(), nullptr, on_evaluation, this));
+    check_petsc(TaoSetConvergenceTest(tao.get(), on_iterate, this));
+    check_petsc(TaoGetLMVMMatrix(tao.get(), &hessian));
+    check_petsc(MatLMVMSetHistorySize(hessian, lbfgs_history));
+    check_petsc(MatLMVMSymBroydenSetScaleType(hessian, MAT_LMVM_SYMBROYDEN_SCALE_SCALAR));
+    check_petsc(TaoSetFromOptions(tao.get()));
+    const PetscErrorCode code = TaoSolve(tao.get());
+    if (failure_) std::rethrow_exception(failure_);
+    check_petsc(code);
+    move_to(z_.entries());
+  }
+
+  /// Whether the round goes on after an accepted iterate.
+  bool accept(double loss) {
+    training_->record(loss);
+    recent_.push_back(loss);
+    if (std::exchange(requests_.checkpoint, false)) {
+      move_to(z_.entries());
+      training_->supervisor.checkpoint();
+    }
+    return state_->step < round_end_ && !has_stalled() && !requests_.stop;
+  }
+
+  /// No exception may pass through PETSc's frames.
+  template <class Work>
+  PetscErrorCode guarded(Work work) noexcept {
+    try {
+      work();
+      return 0;
+    } catch (...) {
+      failure_ = std::current_exception();
+      return PETSC_ERR_USER;
+    }
+  }
+
+  static PetscErrorCode on_evaluation(Tao /*tao*/, Vec z, double* loss, Vec z_bar, void* context) {
+    auto& self = *static_cast<Lbfgs*>(context);
+    return self.guarded([&] {
+      const Entries gradient(z_bar);
+      *loss = self.evaluate(Entries(z), gradient);
+      // A step into overflow looks like a steep rise, from which the line search backs away.
+      if (self.recent_.empty()) self.recent_.push_back(*loss);
+      const double ceiling = self.recent_.back() + 1e6 * static_cast<double>(self.problem_->values);
+      if (std::isfinite(*loss) && *loss < ceiling) return;
+      *loss = ceiling;
+      std::fill(gradient.begin(), gradient.end(), 0);
+    });
+  }
+
+  static PetscErrorCode on_iterate(Tao tao, void* context) {
+    auto& self = *static_cast<Lbfgs*>(context);
+    return self.guarded([&] {
+      PetscInt iteration = 0;
+      double loss = 0;
+      double slope = 0;
+      check_petsc(TaoGetSolutionStatus(tao, &iteration, &loss, &slope, nullptr, nullptr, nullptr));
+      if (slope == 0 || (iteration > 0 && !self.accept(loss))) {
+        check_petsc(TaoSetConvergedReason(tao, TAO_CONVERGED_USER));
+      }
+    });
+  }
+
+  Training* training_;
+  Problem* problem_;
+  Parameters* parameters_;
+  TrainingState* state_;
+  Loss loss_;
+  TimeRule times_;
+  Range all_;
+  EvenShards shards_;
+  Index shared_, size_;  // of z on this rank: its shard of the shared parameters, then its points
+  DistributedVector z_;
+  Numbers origin_, scale_, position_;
+  PlainFactors factors_;
+  bool scaled_ = false;
+  std::int64_t probe_count_ = 0;
+  std::int64_t round_end_ = 0;
+  Numbers recent_;  // the losses of this round
+  Requests requests_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+bool train_by_lbfgs(Training& training) {
+  return Lbfgs(training).run();
+}
+
+}  // namespace hsde

@@ -1,0 +1,216 @@
+#include "inference/natural_gradient.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "inference/condensed_system.hpp"
+#include "inference/lbfgs.hpp"
+#include "inference/sizing.hpp"
+#include "parallel/memory.hpp"
+
+namespace hsde {
+namespace {
+
+/// Under a fixed model the trials are separate problems. Each takes its own length of step, and
+/// drops out when it is done. A step depends on the points alone, so a resumed run repeats it.
+class NaturalGradient {
+ public:
+  explicit NaturalGradient(Training& training)
+      : training_(&training),
+        problem_(&training.problem),
+        segments_(problem_->partition.mesh.segments),
+        loss_(*problem_, true, training.timers),
+        times_(TimeRule::lobatto(*problem_->options.train.samples)),
+        fisher_(*problem_->model, *problem_->posterior, problem_->partition,
+                *problem_->options.posterior.degree),
+        systems_{CondensedSystem(*problem_, fisher_.curves[0].entries),
+                 CondensedSystem(*problem_, fisher_.curves[1].entries)},
+        point_(*problem_->posterior, problem_->partition),
+        trials_(problem_->trial_times.trials.size()),
+        origin_(problem_->points->entries().size()),
+        step_(origin_.size()),
+        of_segments_(segments_.size()) {}
+
+  /// As Training::run, but it also returns once it has stalled.
+  bool run() {
+    TrainingState& state = training_->state;
+    while (state.step < *problem_->options.train.steps && state.converged == 0 && !stalled()) {
+      Requests requests = training_->supervisor.poll();
+      take_gradient(requests);
+      if (state.step == 0) training_->set_first_loss(total_loss());
+      if (requests.stop) return false;
+      if (requests.checkpoint) training_->supervisor.checkpoint();
+      training_->timers.time(Phase::optimizer, [&] { find_direction(); });
+      if (stalled()) break;
+      search_line();
+      training_->record(total_loss());
+      if (!select(&Trial::open) && !stalled()) state.converged = 1;
+    }
+    return true;
+  }
+
+  /// Whether the steps have promised much more than they could gain.
+  [[nodiscard]] bool stalled() const {
+    return !(forgone_ < 10 * tolerance_a_row_ * static_cast<double>(rows_));
+  }
+
+ private:
+  struct Trial {
+    double loss = 0;
+    double decrement = 0;    // the rate at which the loss falls along the step
+    bool open = true;        // until it has converged
+    bool searching = false;  // for a length of this step
+  };
+
+  /// Makes `runs_` this rank's segments of the trials with `flag`, and says whether any has it.
+  bool select(bool Trial::*flag) {
+    runs_.clear();
+    for (Index i = 0; i < std::ssize(segments_); ++i) {
+      if (!(trials_[segments_[i].trial].*flag)) continue;
+      if (runs_.empty() || runs_.back().end < i) runs_.push_back({i, i});
+      ++runs_.back().end;
+    }
+    return std::ranges::any_of(trials_, flag);
+  }
+
+  /// The sums of `of_segments_` over each trial, which it clears. Collective.
+  Numbers sum_over_trials() {
+    Numbers sums(trials_.size());
+    for (Index i = 0; i < std::ssize(segments_); ++i) {
+      sums[segments_[i].trial] += std::exchange(of_segments_[i], 0);
+    }
+    training_->timers.time(Phase::allreduce, [&] { problem_->comm().reduce(sums); });
+    return sums;
+  }
+
+  [[nodiscard]] Pass pass() { return {.runs = runs_, .times = &times_, .losses = of_segments_}; }
+
+  [[nodiscard]] double total_loss() const {
+    return std::transform_reduce(trials_.begin(), trials_.end(), 0.0, std::plus(),
+                                 [](const Trial& trial) { return trial.loss; });
+  }
+
+  [[nodiscard]] double tolerance(Index trial) const {
+    return tolerance_a_row_ * static_cast<double>(problem_->trial_times.trials[trial].size());
+  }
+
+  void take_gradient(Requests& requests) {
+    select(&Trial::open);
+    loss_.grade_times(runs_);
+    loss_.points_gradient().clear();
+    loss_.evaluate(pass(), 1, requests);
+    const Numbers losses = sum_over_trials();
+    for (std::size_t n = 0; n < trials_.size(); ++n) {
+      if (trials_[n].open) trials_[n].loss = losses[n];
+    }
+  }
+
+  void find_direction() {
+    std::ranges::copy(problem_->points->entries(), origin_.begin());
+    const Entries gradient = loss_.points_gradient().entries();
+    for_each_batch<double>(segments_, runs_, [&](const SegmentBatch<double>& batch) {
+      fisher_.assemble(batch, times_, origin_, gradient);
+      for (const int curve : {0, 1}) systems_[curve].add(batch, fisher_.curves[curve].system);
+    });
+    for (CondensedSystem& system : systems_) system.solve(step_, of_segments_);
+    const Numbers decrements = sum_over_trials();
+    for (Index n = 0; n < std::ssize(trials_); ++n) {
+      Trial& trial = trials_[n];
+      trial.decrement = decrements[n];
+      if (!(trial.decrement > -tolerance(n) && trial.decrement < HUGE_VAL)) forgone_ = HUGE_VAL;
+      trial.searching = trial.open = trial.open && trial.decrement > tolerance(n);
+    }
+  }
+
+  /// Halves each trial's step until it gains a fair part of what it promises.
+  void search_line() {
+    constexpr double fair_part = 0.1;
+    for (double length = 1; select(&Trial::searching); length /= 2) {
+      move(length);
+      loss_.measure(pass());
+      const Numbers losses = sum_over_trials();
+      for (Index n = 0; n < std::ssize(trials_); ++n) {
+        Trial& trial = trials_[n];
+        if (!trial.searching) continue;
+        if (losses[n] < trial.loss - fair_part * length * trial.decrement) {
+          trial.loss = losses[n];
+          trial.searching = false;
+        } else if (length * trial.decrement < 2 * tolerance(n)) {
+          trial.searching = trial.open = false;
+          forgone_ += trial.decrement;
+        }
+      }
+      restore_closed();
+    }
+  }
+
+  void move(double length) {
+    const Entries points = problem_->points->entries();
+    for_each_batch<double>(segments_, runs_, [&](const SegmentBatch<double>& batch) {
+      for (Index j = 0; j <= *problem_->options.posterior.degree; ++j) {
+        point_.load(batch, j, origin_);
+        point_.move(step_, length, points);
+      }
+    });
+  }
+
+  /// Takes back the step of each trial in `runs_` whose search has failed.
+  void restore_closed() {
+    const Entries points = problem_->points->entries();
+    const Posterior& posterior = *problem_->posterior;
+    for (const Range run : runs_) {
+      for (const Segment& segment : segments_.subspan(run.begin, run.size())) {
+        if (trials_[segment.trial].open) continue;
+        const Index first = posterior.offset(problem_->partition, segment, 0);
+        const Index count = posterior.points_of(segment).size() * posterior.point_size();
+        std::copy_n(&origin_[first], count, &points[first]);
+      }
+    }
+  }
+
+  Training* training_;
+  Problem* problem_;
+  std::span<const Segment> segments_;
+  Index rows_ = problem_->rows();
+  /// In nats. A linear drift is exact; sigma points cost another far more than this.
+  double tolerance_a_row_ = (problem_->model->drift->is_affine() ? 1e-8 : 1e-4) *
+                            static_cast<double>(problem_->values) / static_cast<double>(rows_);
+  double forgone_ = 0;  // the decrements of the searches that failed
+  Loss loss_;
+  TimeRule times_;
+  Fisher fisher_;
+  std::array<CondensedSystem, 2> systems_;
+  ControlPoint point_;
+  std::vector<Trial> trials_;  // all of them, alike on every rank
+  std::vector<Range> runs_;
+  Numbers origin_, step_;  // laid out as the control points
+  Numbers of_segments_;
+};
+
+}  // namespace
+
+bool suits_natural_gradient(const Problem& problem) {
+  constexpr Index most_states = 6;  // the cost of a step grows as the sixth power
+  const Blocks blocks = problem.posterior->blocks();
+  const Options& options = problem.options;
+  const bool applies =
+      options.train.optimizer == "lbfgs" && problem.model->parameters.learned_count() == 0 &&
+      options.posterior.kind == "elements" && options.correction.degree > 0 &&
+      *options.train.samples > *options.posterior.degree &&  // or the system is singular
+      blocks.size == blocks.dim && blocks.dim <= most_states;
+  return applies && fits_in_memory(problem.comm(),
+                                   problem.bytes + CondensedSystem::bytes(problem, blocks.dim) +
+                                       CondensedSystem::bytes(problem, blocks.lower_size()));
+}
+
+bool train_by_natural_gradient(Training& training) {
+  {
+    NaturalGradient steps(training);
+    if (!steps.run()) return false;
+    if (!steps.stalled()) return true;
+  }
+  return train_by_lbfgs(training);
+}
+
+}  // namespace hsde

@@ -1,0 +1,158 @@
+#include "inference/overview.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "data/dates.hpp"
+#include "deck/deck.hpp"
+#include "inference/count_review.hpp"
+#include "inference/sizing.hpp"
+#include "inference/training.hpp"
+#include "parallel/memory.hpp"
+
+namespace hsde {
+namespace {
+
+std::string counted(Index count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+/// The first few names, and the last.
+std::string listed(std::vector<std::string> names) {
+  constexpr std::size_t most = 8;
+  if (names.size() > most) {
+    names.erase(names.begin() + most - 1, names.end() - 1);
+    names[most - 2] = "...";
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+/// Without the last digits, which in the middle of a bin are those of rounding.
+std::string rounded_time(double time, bool dated) {
+  return dated ? format_time(time, dated) : fmt::format("{:.14g}", time);
+}
+
+std::string describe_times(const TrialTimes& trial_times, const Timeline& timeline) {
+  const bool dated = timeline.dated;
+  double first = HUGE_VAL;
+  double last = -HUGE_VAL;
+  double shortest = HUGE_VAL;
+  double longest = 0;
+  for (const Range rows : trial_times.trials) {
+    first = std::min(first, trial_times.time[rows.begin]);
+    last = std::max(last, trial_times.time[rows.end - 1]);
+    for (Index row = rows.begin + 1; row < rows.end; ++row) {
+      shortest = std::min(shortest, trial_times.time[row] - trial_times.time[row - 1]);
+      longest = std::max(longest, trial_times.time[row] - trial_times.time[row - 1]);
+    }
+  }
+  const char* unit = dated ? " days" : "";
+  return fmt::format("time          {} to {}, a span of {:g}{}\n", rounded_time(first, dated),
+                     rounded_time(last, dated), last - first, unit) +
+         (shortest > longest ? "gaps          none\n"
+                             : fmt::format("gaps          typically {:g}{}, from {:g} to {:g}\n",
+                                           typical_gap(timeline), unit, shortest, longest));
+}
+
+/// Each input, with the span over which any trial knows it.
+std::string describe_inputs(const Inputs& inputs, bool dated) {
+  std::vector<std::string> spans;
+  for (Index u = 0; u < inputs.size(); ++u) {
+    double first = HUGE_VAL;
+    double last = -HUGE_VAL;
+    for (const Signal& signal : inputs.signals[u]) {
+      if (signal.time.empty()) continue;
+      first = std::min(first, signal.time.front());
+      last = std::max(last, signal.time.back());
+    }
+    spans.push_back(fmt::format("{} ({} to {})", inputs.names[u], format_time(first, dated),
+                                format_time(last, dated)));
+  }
+  return fmt::format("{}, {}: {}", inputs.size(), inputs.held ? "held" : "interpolated",
+                     listed(spans));
+}
+
+std::string describe_exposure(const std::vector<double>& exposure) {
+  const auto [least, greatest] = std::ranges::minmax(exposure);
+  return fmt::format("from {:g} to {:g} a row, {:g} in all", least, greatest,
+                     std::accumulate(exposure.begin(), exposure.end(), 0.0));
+}
+
+std::string_view segment_noun(const Problem& problem) {
+  return problem.options.posterior.kind == "amortized" ? "trial" : "element";
+}
+
+}  // namespace
+
+std::string describe_plan(const Problem& problem) {
+  const Dataset& data = *problem.data;
+  const TrialTimes& trial_times = problem.trial_times;
+  const Index rows = problem.rows();
+  std::string text;
+  const auto line = [&](std::string_view label, const std::string& value) {
+    text += fmt::format("{:14}{}\n", label, value);
+  };
+  line("trials", fmt::format("{}: {}", trial_times.ids.size(), listed(trial_times.ids)));
+  line("channels", fmt::format("{}: {}", data.channels().size(), listed(data.channels())));
+  line("observations",
+       fmt::format("{}, with {} missing; {} more held out", rows,
+                   counted(rows * problem.model->channels() - problem.values, "cell"),
+                   std::ssize(trial_times.time) - rows));
+  text += describe_times(trial_times, data.timeline());
+  if (!data.timeline().exposure.empty())
+    line("exposure", describe_exposure(data.timeline().exposure));
+  if (data.inputs().size() > 0)
+    line("inputs", describe_inputs(data.inputs(), data.timeline().dated));
+  line("parameters",
+       fmt::format("{} shared, and {} in control points", problem.model->parameters.learned_count(),
+                   problem.point_numbers()));
+  line("work",
+       fmt::format("{}, {} a step, on {}", counted(problem.segments(), segment_noun(problem)),
+                   counted(samples_per_step(problem), "sample"),
+                   counted(problem.comm().size(), "rank")));
+  line("memory",
+       fmt::format("about {} per rank, beyond that of the libraries", format_bytes(problem.bytes)));
+  return text + "\n# The deck, with its defaults\n" + write_deck(problem.options);
+}
+
+void review_plan(const Problem& problem, const Notify& notify) {
+  for (const std::string& warning : problem.warnings) notify(warning);
+  const Index idle = problem.comm().size() - problem.segments();
+  if (idle > 0) {
+    notify(fmt::format("{} will be idle: the data make only {}. Use fewer ranks.",
+                       counted(idle, "rank"), counted(problem.segments(), segment_noun(problem))));
+  }
+  if (problem.rows() == std::ssize(problem.trial_times.trials) &&
+      problem.model->parameters.learned_count() > 0) {
+    notify(
+        "No trial has two observations, so the data say nothing of the drift or the diffusion. "
+        "Check data.trial.");
+  }
+}
+
+void review_fit(const Problem& problem, const Notify& notify) {
+  const Model& model = *problem.model;
+  review_ceilings(model, *problem.data, notify);
+  std::vector<std::string> channels;
+  for (const Index d : model.likelihood->at_floor(model.parameters)) {
+    channels.push_back(problem.data->channels()[d]);
+  }
+  if (!channels.empty()) {
+    notify(fmt::format("The noise of {} is at its floor: the data look free of noise there.",
+                       listed(channels)));
+  }
+  std::vector<std::string> states;
+  for (const Index k : model.diffusion.at_floor(model.parameters))
+    states.push_back(std::to_string(k + 1));
+  if (!states.empty()) {
+    notify(
+        fmt::format("The diffusion of state {} is at its floor: the motion looks deterministic "
+                    "there.",
+                    listed(states)));
+  }
+}
+
+}  // namespace hsde

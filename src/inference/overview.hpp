@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "inference/problem.hpp"
+
+namespace hsde {
+
+/// What was understood, for the user to read: the data, the sizes, and the deck with its defaults.
+[[nodiscard]] std::string describe_plan(const Problem& problem);
+
+/// Remarks on how the work falls on the ranks.
+void review_plan(const Problem& problem, const Notify& notify);
+
+/// Remarks on the parameters that have fallen to their floors, or hold rates down. Collective.
+void review_fit(const Problem& problem, const Notify& notify);
+
+}  // namespace hsde

@@ -1,0 +1,92 @@
+#include "inference/sizing.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "inference/lbfgs.hpp"
+#include "inference/problem.hpp"
+#include "parallel/memory.hpp"
+
+namespace hsde {
+namespace {
+
+constexpr Index max_channels = 2048;
+constexpr Index max_amortized_rows = 2048;
+
+double sum_of(const std::vector<int>& widths) {
+  return std::accumulate(widths.begin(), widths.end(), 0.0);
+}
+
+Index longest_trial(const TrialTimes& trial_times) {
+  Index longest = 0;
+  for (const Range trial : trial_times.trials) longest = std::max(longest, trial.size());
+  return longest;
+}
+
+/// The bytes of the kernels' work space, which does not shrink with more ranks.
+double kernel_bytes(const Problem& problem) {
+  const Options& options = problem.options;
+  const auto dim = static_cast<double>(problem.model->dim());
+  const auto channels = static_cast<double>(problem.model->channels());
+  const int degree = problem.model->drift->is_affine() ? 1 : std::max(options.correction.degree, 1);
+  double jet_columns = 1;  // K + degree choose degree
+  for (int d = 1; d <= degree; ++d) jet_columns *= (dim + d) / d;
+
+  double packs = 48 * dim * dim + 2 * channels * dim + 8 * std::pow(dim, degree + 1);
+  packs += (jet_columns + 16) * (3 * sum_of(options.model.drift.hidden) + 2 * dim);
+  if (options.posterior.kind == "amortized") {
+    packs += static_cast<double>(longest_trial(problem.trial_times)) *
+             (6.0 * options.posterior.encoder_size + 2 * channels);
+  }
+  return packs * pack_bytes;
+}
+
+}  // namespace
+
+void check_channels(Index channels) {
+  if (channels <= max_channels) return;
+  refuse(
+      "The data have {} channels; the limit is {}. Choose some with data.channels, or reduce "
+      "them to principal components first.",
+      channels, max_channels);
+}
+
+double check_size(const Problem& problem) {
+  const Options& options = problem.options;
+  const Index longest = longest_trial(problem.trial_times);
+  if (options.posterior.kind == "amortized" && longest > max_amortized_rows) {
+    refuse(R"(A trial has {} rows; the amortized posterior takes at most {}. Cut it with )"
+           R"(data.windows, or set posterior.kind = "elements".)",
+           longest, max_amortized_rows);
+  }
+  const Index numbers = problem.point_numbers();
+  const Index parameters = problem.model->parameters.size();
+  if (numbers + parameters > max_vector_size()) {
+    refuse(
+        "The posterior has {} numbers, and this PETSc counts to {}. Lower posterior.degree or "
+        "model.latent_dim, raise posterior.min_length, or build PETSc --with-64-bit-indices.",
+        numbers, max_vector_size());
+  }
+
+  const bool lbfgs = options.train.optimizer == "lbfgs";
+  const Index copies = lbfgs ? lbfgs_vectors : 5;  // values, gradient, two moments, a snapshot
+  const Index rows = std::ssize(problem.trial_times.time);
+  const Index width = problem.model->channels();
+  const Index table = 2 + 2 * (problem.model->dim() + width);
+  const auto divided = static_cast<double>(8 * (copies * (numbers + parameters) + 3 * rows * width +
+                                                (table + 8) * (rows + problem.segments())));
+  const auto repeated = static_cast<double>(40 * rows + (pack_bytes + 40) * parameters);
+  const double kernels = kernel_bytes(problem);
+  const double bytes = divided / problem.comm().size() + repeated + kernels;
+  check_memory(problem.comm(), bytes,
+               fmt::format("A fit of {} states with a correction of degree {}",
+                           problem.model->dim(), options.correction.degree),
+               kernels + repeated > bytes / 2
+                   ? "Lower correction.degree, model.latent_dim or model.drift.hidden."
+                   : "Use more nodes, lower posterior.degree, or raise posterior.min_length.");
+  return bytes;
+}
+
+}  // namespace hsde

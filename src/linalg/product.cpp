@@ -1,0 +1,109 @@
+#include "linalg/product.hpp"
+
+#include <array>
+
+#include "linalg/column_product.hpp"
+
+namespace hsde {
+namespace {
+
+// A tile of accumulators and its operands fill the registers: 32 with AVX-512, else 16.
+constexpr Index tile_cols = pack_bytes == 64 ? 4 : 3;
+
+/// One Rows x Cols tile of the product, at row i and column j, held in registers throughout.
+template <Index Rows, Index Cols, class T, class Entry>
+[[gnu::always_inline]] inline void multiply_tile(const Lanes<T>& c, const View<const Entry>& a,
+                                                 const ConstLanes<T>& b, Index i, Index j,
+                                                 Store store) {
+  std::array<std::array<Pack<T>, Cols>, Rows> tile{};
+  const Entry* left = &a.data[i * a.row_stride];
+  const Pack<T>* right = &b.data[j * b.col_stride];
+  for (Index k = 0; k < a.cols; ++k, left += a.col_stride, right += b.row_stride) {
+#pragma GCC unroll 8
+    for (Index r = 0; r < Rows; ++r) {
+      const Pack<T> factor = left[r * a.row_stride];
+#pragma GCC unroll 4
+      for (Index s = 0; s < Cols; ++s) tile[r][s] += factor * right[s * b.col_stride];
+    }
+  }
+  const Pack<T> sign = store == Store::subtract ? -1 : 1;
+#pragma GCC unroll 8
+  for (Index r = 0; r < Rows; ++r) {
+#pragma GCC unroll 4
+    for (Index s = 0; s < Cols; ++s) {
+      Pack<T>& out = c(i + r, j + s);
+      out = store == Store::assign ? tile[r][s] : out + sign * tile[r][s];
+    }
+  }
+}
+
+/// Cols columns of the product from row `i` down. Their part of b stays in the first-level cache.
+template <Index Cols, class T, class Entry>
+void multiply_panel(Lanes<T> c, View<const Entry> a, ConstLanes<T> b, Index i, Index j,
+                    Store store) {
+  if constexpr (Cols == 1 && std::is_same_v<Entry, T>)
+    i = multiply_column(c.column(j), a, b.column(j), store);
+  if constexpr (Cols == 1) {  // Four accumulators would not hide the latency of an FMA.
+    for (; i + 8 <= c.rows; i += 8) multiply_tile<8, Cols>(c, a, b, i, j, store);
+  }
+  for (; i + 4 <= c.rows; i += 4) multiply_tile<4, Cols>(c, a, b, i, j, store);
+  for (; i + 2 <= c.rows; i += 2) multiply_tile<2, Cols>(c, a, b, i, j, store);
+  if (i < c.rows) multiply_tile<1, Cols>(c, a, b, i, j, store);
+}
+
+template <class T, class Entry>
+void multiply_panels(Lanes<T> c, View<const Entry> a, ConstLanes<T> b, Store store, bool lower) {
+  assert(c.rows == a.rows && a.cols == b.rows && b.cols == c.cols);
+  for (Index j = 0; j < c.cols; j += tile_cols) {
+    const Index top = lower ? j : 0;
+    switch (std::min(tile_cols, c.cols - j)) {
+      case 1:
+        multiply_panel<1>(c, a, b, top, j, store);
+        break;
+      case 2:
+        multiply_panel<2>(c, a, b, top, j, store);
+        break;
+      case 3:
+        multiply_panel<3>(c, a, b, top, j, store);
+        break;
+      default:
+        multiply_panel<tile_cols>(c, a, b, top, j, store);
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+void multiply(Lanes<T> c, ConstLanes<T> a, ConstLanes<T> b, Store store) {
+  multiply_panels(c, a, b, store, false);
+}
+
+template <class T>
+void multiply(Lanes<T> c, Shared<T> a, ConstLanes<T> b, Store store) {
+  multiply_panels(c, a, b, store, false);
+}
+
+template <class T>
+void multiply_lower(Lanes<T> c, ConstLanes<T> a, ConstLanes<T> b) {
+  multiply_panels(c, a, b, Store::assign, true);
+}
+
+template <class T>
+void multiply_symmetric(Lanes<T> c, ConstLanes<T> a, ConstLanes<T> b) {
+  multiply_lower(c, a, b);
+  for (Index i = 0; i < c.rows; ++i) {
+    for (Index j = 0; j < i; ++j) c(j, i) = c(i, j);
+  }
+}
+
+template void multiply(Lanes<double>, ConstLanes<double>, ConstLanes<double>, Store);
+template void multiply(Lanes<double>, Shared<double>, ConstLanes<double>, Store);
+template void multiply_lower(Lanes<double>, ConstLanes<double>, ConstLanes<double>);
+template void multiply_symmetric(Lanes<double>, ConstLanes<double>, ConstLanes<double>);
+template void multiply(Lanes<float>, ConstLanes<float>, ConstLanes<float>, Store);
+template void multiply(Lanes<float>, Shared<float>, ConstLanes<float>, Store);
+template void multiply_lower(Lanes<float>, ConstLanes<float>, ConstLanes<float>);
+template void multiply_symmetric(Lanes<float>, ConstLanes<float>, ConstLanes<float>);
+
+}  // namespace hsde

@@ -1,0 +1,165 @@
+#include "model/diffusion/diffusion.hpp"
+
+#include <array>
+
+#include "base/choice.hpp"
+#include "base/fail.hpp"
+#include "linalg/factor.hpp"
+#include "linalg/product.hpp"
+#include "model/part.hpp"
+
+namespace hsde {
+namespace {
+
+constexpr std::array<Choice<bool>, 2> is_diagonal_kind{{{"diagonal", true}, {"full", false}}};
+
+/// The given G in the user's units; a full one as the triangle with the same G G^T.
+Matrix given_scale(const DiffusionOptions& given, Index dim, bool diagonal) {
+  constexpr const char* key = "model.diffusion.scale";
+  if (const auto* numbers = std::get_if<Numbers>(&given.scale)) {
+    return given_vector(*numbers, dim, key, true).asDiagonal();
+  }
+  const Matrix scale = given_matrix(std::get<NumberRows>(given.scale), dim, dim, key);
+  const auto lower = cholesky(scale.lazyProduct(scale.transpose()));
+  if (!lower) refuse("{} is singular. Give an invertible matrix.", key);
+  if (diagonal && !lower->isDiagonal()) {
+    refuse(R"({} is not diagonal. Set model.diffusion.kind = "full".)", key);
+  }
+  return *lower;
+}
+
+Matrix in_user_units(const Diffusion& diffusion, const Parameters& parameters, const Units& units) {
+  const auto values = parameters[diffusion.slot()];
+  const Matrix internal = diffusion.is_diagonal()
+                              ? Matrix(Vector(as_matrix(values).array().exp()).asDiagonal())
+                              : from_packed_factor(values, diffusion.dim());
+  return as_vector(units.states.scale).asDiagonal() * internal / std::sqrt(units.time);
+}
+
+}  // namespace
+
+Diffusion::Diffusion(const ModelOptions& options, Parameters& parameters)
+    : dim_(*options.latent_dim),
+      diagonal_(choose(is_diagonal_kind, options.diffusion.kind, "model.diffusion.kind")),
+      slot_(parameters.add("diffusion.factor", diagonal_ ? dim_ : triangle_size(dim_), 1,
+                           !is_fixed(options, "diffusion.scale"))) {}
+
+Index Diffusion::diagonal_entry(Index i) const {
+  return diagonal_ ? i : packed_diagonal(i);
+}
+
+void Diffusion::start(Parameters& parameters, const DiffusionOptions& given,
+                      const StartingPoint& start) const {
+  Matrix scale = as_vector(start.diffusion).asDiagonal();
+  if (is_given(given)) {
+    scale = as_vector(start.units.states.scale).cwiseInverse().asDiagonal() *
+            given_scale(given, dim_, diagonal_) * std::sqrt(start.units.time);
+  }
+  as_matrix(parameters[slot_]) =
+      diagonal_ ? Vector(scale.diagonal().array().log()) : to_packed_factor(scale);
+  for (Index i = 0; i < dim_; ++i) set_floor(parameters, slot_.offset + diagonal_entry(i));
+}
+
+void Diffusion::describe(const Parameters& parameters, const Units& units,
+                         std::vector<NamedArray>& arrays) const {
+  arrays.push_back(named_matrix("diffusion.scale", in_user_units(*this, parameters, units)));
+}
+
+Numbers Diffusion::sd(const Parameters& parameters, const Units& units) const {
+  return to_numbers(in_user_units(*this, parameters, units).rowwise().norm());
+}
+
+std::vector<Index> Diffusion::at_floor(const Parameters& parameters) const {
+  std::vector<Index> states;
+  for (Index i = 0; i < dim_ && parameters.learned(slot_); ++i) {
+    if (is_at_floor(parameters, slot_.offset + diagonal_entry(i))) states.push_back(i);
+  }
+  return states;
+}
+
+template <class T>
+void Coordinates<T>::apply(Lanes<T> out, ConstLanes<T> matrix, ConstLanes<T> in) const {
+  if (diagonal) {
+    scale_rows(out, matrix.diagonal(), in);
+  } else {
+    multiply(out, matrix, in);
+  }
+}
+
+template <class T>
+void Coordinates<T>::apply(Blocks blocks, Lanes<T> out, ConstLanes<T> matrix,
+                           ConstLanes<T> in) const {
+  if (!diagonal) return multiply(out, matrix, in);
+  blocks.for_each_entry([=](Index i, Index j) { out(i, j) = matrix(i, i) * in(i, j); });
+}
+
+template <class T>
+DiffusionKernel<T>::DiffusionKernel(const Diffusion& diffusion, WorkingParameters<T>& parameters)
+    : diffusion_(&diffusion),
+      parameters_(&parameters),
+      learned_(parameters.learned(diffusion.slot())),
+      whitened_(diffusion.dim(), diffusion.is_diagonal()) {
+  if (!diffusion.is_diagonal()) {
+    moment_ = Batch<T>(diffusion.dim(), diffusion.dim());
+    work_ = Batch<T>(diffusion.dim(), diffusion.dim());
+    packed_ = Batch<T>(diffusion.slot().size());
+  }
+  refresh();
+}
+
+template <class T>
+void DiffusionKernel<T>::refresh() {
+  const Shared<T> values = (*parameters_)[diffusion_->slot()];
+  if (whitened_.diagonal) {
+    for (Index i = 0; i < values.rows; ++i) {
+      whitened_.basis(i, i) = std::exp(values(i));
+      whitened_.inverse(i, i) = std::exp(-values(i));
+    }
+  } else {
+    broadcast(packed_, values);
+    unpack_factor(whitened_.basis, packed_);
+    invert_lower(whitened_.inverse, whitened_.basis);
+  }
+}
+
+template <class T>
+void DiffusionKernel<T>::add_gradient(T factor, ConstLanes<T> left, ConstLanes<T> right) {
+  if (!learned_) return;
+  if (whitened_.diagonal) {  // The diagonal of G_bar G^T is the gradient of log G.
+    const Lanes<T> bar = parameters_->bar(diffusion_->slot());
+    if (left.col_stride != 1) {  // in the order of the memory
+      return for_each_entry(left.transposed(),
+                            [=](Index j, Index i) { bar(i) += factor * left(i, j) * right(i, j); });
+    }
+    for (Index i = 0; i < bar.rows; ++i) {
+      bar(i) += factor * dot<T>(left.middle_rows(i, 1), right.middle_rows(i, 1));
+    }
+  } else {
+    multiply(work_, left, right.transposed());
+    add(moment_, work_, factor);
+  }
+}
+
+template <class T>
+void DiffusionKernel<T>::add_gradient(Blocks blocks, T factor, ConstLanes<T> left,
+                                      ConstLanes<T> right) {
+  if (!learned_ || !whitened_.diagonal) return add_gradient(factor, left, right);
+  const Lanes<T> bar = parameters_->bar(diffusion_->slot());
+  blocks.for_each_entry([=](Index i, Index j) { bar(i) += factor * left(i, j) * right(i, j); });
+}
+
+template <class T>
+void DiffusionKernel<T>::flush_gradient() {
+  if (!learned_ || whitened_.diagonal) return;
+  multiply_lower(work_, moment_, whitened_.inverse.transposed());
+  unpack_factor_adjoint(packed_, whitened_.basis, work_);
+  add(parameters_->bar(diffusion_->slot()), packed_);
+  fill(moment_, 0);
+}
+
+template struct Coordinates<double>;
+template struct Coordinates<float>;
+template class DiffusionKernel<double>;
+template class DiffusionKernel<float>;
+
+}  // namespace hsde

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "hsde/options.hpp"
+#include "linalg/working_parameters.hpp"
+#include "model/starting_point.hpp"
+#include "nn/jet.hpp"
+#include "nn/weight_prior.hpp"
+
+namespace hsde {
+
+/// The arguments of f(x, t, u).
+template <class T>
+struct DriftArguments {
+  ConstLanes<T> state;     // [K, points]
+  Pack<T> time = 0;        // since the start of the trial
+  ConstLanes<T> inputs{};  // known inputs [U], standardised
+};
+
+/// Evaluates a drift, for one JetShape whose directions are the coordinates.
+template <class T>
+class DriftKernel {
+ public:
+  virtual ~DriftKernel() = default;
+
+  /// Adds the jet of f to `jet` [K, columns]. The arguments must stay unchanged until `backward`.
+  virtual void forward(const DriftArguments<T>& at, Lanes<T> jet) = 0;
+
+  /// The adjoint of the last `forward`: adds to `state_bar` and to the parameters' gradient.
+  virtual void backward(ConstLanes<T> jet_bar, Lanes<T> state_bar) = 0;
+};
+
+/// The box in which the states are expected to stay.
+struct Envelope {
+  std::vector<double> low, high;
+};
+
+/// A family of drifts. It knows where its values lie in the Parameters, and holds none itself.
+class Drift {
+ public:
+  virtual ~Drift() = default;
+
+  [[nodiscard]] virtual std::unique_ptr<DriftKernel<double>> kernel(
+      WorkingParameters<double>& parameters, const JetShape& shape) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<DriftKernel<float>> kernel(
+      WorkingParameters<float>& parameters, const JetShape& shape) const = 0;
+
+  virtual void start(Parameters& parameters, const DriftOptions& given,
+                     const StartingPoint& start) const = 0;
+  virtual void describe(const Parameters& parameters, const Units& units,
+                        std::vector<NamedArray>& arrays) const = 0;
+
+  /// If so, every expectation has a closed form, and no state is drawn.
+  [[nodiscard]] virtual bool is_affine() const { return false; }
+
+  /// Projects `values`, laid out as the Parameters, onto what the family allows. The projection is
+  /// orthogonal, so it serves for the gradient too.
+  virtual void constrain(const Parameters& /*parameters*/, std::span<double> /*values*/) const {}
+
+  /// Called after training, for a drift that keeps simulated paths near the data. A second call
+  /// can only widen the box.
+  virtual void confine(Parameters& /*parameters*/, const Envelope& /*envelope*/) const {}
+
+  /// The sum of the priors' penalties. Adds its gradient.
+  double penalty(const Parameters& parameters, std::span<double> gradient) const;
+
+  std::vector<WeightPrior> priors;
+};
+
+/// Implements Drift::kernel in both precisions, with Kernel<T>(drift, parameters, shape).
+template <class Derived, template <class> class Kernel>
+class DriftWith : public Drift {
+ public:
+  [[nodiscard]] std::unique_ptr<DriftKernel<double>> kernel(WorkingParameters<double>& parameters,
+                                                            const JetShape& shape) const final {
+    return std::make_unique<Kernel<double>>(static_cast<const Derived&>(*this), parameters, shape);
+  }
+  [[nodiscard]] std::unique_ptr<DriftKernel<float>> kernel(WorkingParameters<float>& parameters,
+                                                           const JetShape& shape) const final {
+    return std::make_unique<Kernel<float>>(static_cast<const Derived&>(*this), parameters, shape);
+  }
+};
+
+/// Makes the drift of `options.drift.kind`, and adds its blocks to `parameters`.
+[[nodiscard]] std::unique_ptr<Drift> make_drift(const ModelOptions& options, Parameters& parameters,
+                                                const Units& units = {});
+
+using DriftFactory = decltype(make_drift);
+DriftFactory make_affine_drift, make_mlp_drift, make_polynomial_drift, make_user_drift;
+
+/// The sum of `terms`, and of a confining term that turns back whatever leaves the data.
+std::unique_ptr<Drift> make_confined_drift(std::vector<std::unique_ptr<Drift>> terms,
+                                           const ModelOptions& options, Parameters& parameters);
+
+}  // namespace hsde

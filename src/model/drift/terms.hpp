@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/drift/monomials.hpp"
+#include "model/model.hpp"
+
+// The terms of a polynomial drift, as users read and write them.
+
+namespace hsde {
+
+/// The names of the states, then of the inputs. A state that is a channel has that channel's name;
+/// others are x1, x2 and so on.
+[[nodiscard]] std::vector<std::string> variable_names(const Options& resolved,
+                                                      const std::vector<std::string>& channels,
+                                                      const std::vector<std::string>& inputs);
+
+/// Such as "x^2*z", or "1".
+[[nodiscard]] std::string term_name(const Monomials::Factors& factors,
+                                    const std::vector<std::string>& names);
+
+/// Sets the coefficients of `fixed_terms` and `excluded_terms`, and keeps them from being learned.
+void pin_terms(Model& model, const ModelOptions& options, const std::vector<std::string>& names);
+
+}  // namespace hsde

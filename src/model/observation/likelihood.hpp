@@ -1,0 +1,133 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "hsde/options.hpp"
+#include "linalg/marginal.hpp"
+#include "linalg/working_parameters.hpp"
+#include "model/starting_point.hpp"
+
+namespace hsde {
+
+/// One row of data in each lane.
+template <class T>
+struct Observed {
+  explicit Observed(Index channels) : value(channels), weight(channels) {}
+
+  Batch<T> value;        // [D], standardised; finite even where it is missing
+  Batch<T> weight;       // [D], zero where it is missing, else one
+  Pack<T> exposure = 0;  // of counts, in the user's units; zero for the typical one
+};
+
+template <class T>
+class LikelihoodKernel {
+ public:
+  virtual ~LikelihoodKernel() = default;
+
+  /// Takes up the present values of the working parameters.
+  virtual void refresh() {}
+  /// Moves to the parameters' gradient whatever `expected_loss` has kept back.
+  virtual void flush_gradient() {}
+
+  /// -E_q log p(y | x), weighted, as a density of the user's units. Given `q_bar`, it writes the
+  /// mean and covariance there, and adds to the parameters' gradient.
+  virtual Pack<T> expected_loss(const Marginal<T>& q, const Observed<T>& y, Marginal<T>* q_bar) = 0;
+
+  /// Likewise, but the covariance of `q_bar` is kept positive semidefinite, to serve as a
+  /// precision.
+  virtual Pack<T> convex_loss(const Marginal<T>& q, const Observed<T>& y, Marginal<T>& q_bar) {
+    return expected_loss(q, y, &q_bar);
+  }
+
+  /// The mean and variance [D] of the standardised noise-free signal under q.
+  virtual void signal_moments(const Marginal<T>& q, Lanes<T> mean, Lanes<T> variance) = 0;
+
+  /// The standardised noise-free signal [D, n] at `states` [K, n].
+  virtual void signal(ConstLanes<T> states, Lanes<T> out) = 0;
+
+  /// A standardised new observation [D] at `state` [K], made from the standard normal `z` [D].
+  virtual void observe(ConstLanes<T> state, ConstLanes<T> z, T exposure, Lanes<T> out) = 0;
+};
+
+/// In the user's units.
+struct CountScale {
+  double exposure = 1;  // of a typical row
+  Numbers ceiling;      // [D] the greatest rates; or empty
+};
+
+/// A family of observation models p(y | x). Like a Drift, it holds no values itself.
+class Likelihood {
+ public:
+  virtual ~Likelihood() = default;
+
+  [[nodiscard]] virtual std::unique_ptr<LikelihoodKernel<double>> kernel(
+      WorkingParameters<double>& parameters, const Units& units) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<LikelihoodKernel<float>> kernel(
+      WorkingParameters<float>& parameters, const Units& units) const = 0;
+
+  virtual void start(Parameters& parameters, const ObservationOptions& given,
+                     const StartingPoint& start) const = 0;
+  /// Sets the members of `start` by which a row suggests states, from fitted parameters.
+  virtual void suggest_states(const Parameters& parameters, StartingPoint& start) const = 0;
+  virtual void describe(const Parameters& parameters, const Units& units,
+                        std::vector<NamedArray>& arrays) const = 0;
+
+  /// The precision that a typical whole row gives to `state`, were the other states known.
+  [[nodiscard]] virtual double precision(const Parameters& parameters, Index state) const = 0;
+
+  /// If so, a Gaussian state stays Gaussian given a row.
+  [[nodiscard]] virtual bool is_linear_gaussian() const { return false; }
+
+  /// A standard deviation for each channel, in the user's units; none if the family has no such.
+  [[nodiscard]] virtual Numbers noise(const Parameters& /*parameters*/,
+                                      const Units& /*units*/) const {
+    return {};
+  }
+  /// None unless the observations are counts.
+  [[nodiscard]] virtual std::optional<CountScale> counts(const Parameters& /*parameters*/) const {
+    return {};
+  }
+  /// The channels whose noise has fallen to its floor.
+  [[nodiscard]] virtual std::vector<Index> at_floor(const Parameters& /*parameters*/) const {
+    return {};
+  }
+
+  /// Minus the log prior of the parameters. Adds its gradient.
+  virtual double penalty(const Parameters& /*parameters*/, std::span<double> /*gradient*/) const {
+    return 0;
+  }
+};
+
+/// Implements Likelihood::kernel in both precisions, with Kernel<T>(family, parameters, units).
+template <class Derived, template <class> class Kernel>
+class LikelihoodWith : public Likelihood {
+ public:
+  [[nodiscard]] std::unique_ptr<LikelihoodKernel<double>> kernel(
+      WorkingParameters<double>& parameters, const Units& units) const final {
+    return std::make_unique<Kernel<double>>(static_cast<const Derived&>(*this), parameters, units);
+  }
+  [[nodiscard]] std::unique_ptr<LikelihoodKernel<float>> kernel(
+      WorkingParameters<float>& parameters, const Units& units) const final {
+    return std::make_unique<Kernel<float>>(static_cast<const Derived&>(*this), parameters, units);
+  }
+};
+
+/// Makes the family `options.observation.kind`, and adds its blocks to `parameters`.
+[[nodiscard]] std::unique_ptr<Likelihood> make_likelihood(const ModelOptions& options,
+                                                          Index channels, Parameters& parameters);
+/// The units and the starting values that suit that family.
+[[nodiscard]] StartingPoint starting_point(const ModelOptions& options, const DataMoments& data,
+                                           std::int64_t seed);
+
+std::unique_ptr<Likelihood> make_gaussian_likelihood(const ModelOptions& options, Index channels,
+                                                     Parameters& parameters);
+std::unique_ptr<Likelihood> make_correlated_likelihood(const ModelOptions& options, Index channels,
+                                                       Parameters& parameters);
+std::unique_ptr<Likelihood> make_poisson_likelihood(const ModelOptions& options, Index channels,
+                                                    Parameters& parameters);
+StartingPoint poisson_starting_point(const ModelOptions& options, const DataMoments& data,
+                                     std::int64_t seed);
+
+}  // namespace hsde

@@ -1,0 +1,151 @@
+#include "plan/defaults.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/median.hpp"
+#include "deck/validate.hpp"
+#include "hsde/drift.hpp"
+#include "model/part.hpp"
+#include "posterior/posterior.hpp"
+
+namespace hsde {
+namespace {
+
+template <class Value>
+void unless_given(std::optional<Value>& option, const std::type_identity_t<Value>& value) {
+  if (!option) option = value;
+}
+
+void fill_in(DriftOptions& drift, int dim, bool lbfgs) {
+  if (drift.user) drift.kind = "user";
+  if (drift.kind == "linear" || drift.kind == "user") return;
+  const bool plain = drift.kind == "mlp";
+  // Left unset, the precision is learned. That takes random draws, which L-BFGS cannot have, and
+  // would choose among terms that the user or the sparse prior is to choose.
+  if (plain || lbfgs || drift.sparse == true || pins_terms(drift)) {
+    unless_given(drift.weight_precision, plain ? 0 : 0.1);
+  }
+  if (drift.kind == "polynomial") return unless_given(drift.degree, 2);
+  if (drift.hidden.empty())
+    drift.hidden = plain ? std::vector{100, 100} : std::vector{std::clamp(4 * dim, 64, 192)};
+  unless_given(drift.activation, "tanh");
+}
+
+void fill_in(ModelOptions& model, Index channels, bool counts) {
+  unless_given(model.observation.kind, counts ? "poisson" : "gaussian");
+  if (!model.observation.correlation.empty()) unless_given(model.observation.covariance, "full");
+  if (!model.observation.ceiling.empty()) unless_given(model.observation.link, "logistic");
+  if (model.drift.user) unless_given(model.latent_dim, model.drift.user->signature().states);
+  const NumberRows& readout = model.observation.matrix;
+  const Index implied = !readout.empty()              ? std::ssize(readout[0])
+                        : !model.drift.matrix.empty() ? std::ssize(model.drift.matrix)
+                                                      : std::min<Index>(channels, counts ? 8 : 64);
+  unless_given(model.latent_dim, static_cast<int>(std::max<Index>(implied, 1)));
+  if (readout.empty() && !starts_from_components(model, channels)) {
+    for (const char* name : {"observation.matrix", "observation.offset"}) {
+      if (!is_fixed(model, name)) model.fixed.emplace_back(name);
+    }
+  }
+}
+
+/// Whether the trials' unit of time spans several rows, as it does for dense data.
+bool is_dense(const TrialTimes& trial_times) {
+  Index gaps = 0;
+  Index short_gaps = 0;
+  for (const Range trial : trial_times.trials) {
+    for (Index row = trial.begin + 1; row < trial.end; ++row) {
+      const double gap =
+          (trial_times.time[row] - trial_times.time[row - 1]) / trial_times.typical_gap;
+      gaps += gap > 0.01 ? 1 : 0;
+      short_gaps += gap > 0.01 && gap < 0.6 ? 1 : 0;
+    }
+  }
+  return 10 * short_gaps > 9 * gaps;
+}
+
+/// The median time between the knots of the first trial's inputs; infinite without any.
+double typical_knot_gap(const TrialTimes& trial_times) {
+  const InputTrack* const track = trial_times.track(0);
+  if (track == nullptr || track->time.size() < 2) return HUGE_VAL;
+  Numbers gaps(track->time.size() - 1);
+  std::transform(track->time.begin() + 1, track->time.end(), track->time.begin(), gaps.begin(),
+                 std::minus());
+  return median(std::move(gaps));
+}
+
+void fill_in(PosteriorOptions& posterior, const TrialTimes& trial_times, const ModelOptions& model,
+             bool lbfgs) {
+  const double gap = trial_times.typical_gap;
+  if (posterior.kind == "amortized") {
+    unless_given(posterior.sharpness, 1.3 / (gap * gap));
+    return;
+  }
+  const bool dense = is_dense(trial_times);
+  const bool small = *model.latent_dim <= 16;
+  unless_given(posterior.covariance, small || model.diffusion.kind == "full" ? "full" : "diagonal");
+  const double knot_gap = typical_knot_gap(trial_times);
+  // Inputs on a finer clock make many elements to a gap, and more freedom would only slow the fit.
+  unless_given(posterior.degree, !dense && knot_gap < gap / 6 ? 1 : small || dense ? 4 : 2);
+  if (dense && !posterior.max_length) unless_given(posterior.min_length, 0.95 * gap);
+  unless_given(posterior.max_length, std::max(1.25 * gap, 2 * posterior.min_length.value_or(0)));
+  // Adam's steps have one size everywhere, which a very short element turns into huge rates.
+  // Yet the mean must be free to bend wherever an input does.
+  const double length = std::min(gap, *posterior.max_length);
+  const double fraction = std::clamp(knot_gap / length / 2, 0.01, 0.1);
+  unless_given(posterior.min_length, length * (lbfgs ? 1e-3 : fraction));
+}
+
+void fill_in(TrainOptions& train, const PosteriorOptions& posterior, const TrialTimes& trial_times,
+             const ModelOptions& model) {
+  const int dim = *model.latent_dim;
+  const bool linear = model.drift.kind == "linear";  // cheap, and expected to be exact
+  Index rows = 0;
+  for (const Range trial : trial_times.trials) rows += trial.size();
+  const double rows_a_trial =
+      static_cast<double>(rows) / static_cast<double>(trial_times.trials.size());
+  const bool amortized = posterior.kind == "amortized";
+
+  if (train.optimizer == "lbfgs") {
+    unless_given(train.steps, 2000);
+    unless_given(train.samples, amortized ? static_cast<int>(std::min(4 * rows_a_trial, 4096.0))
+                                : linear  ? 4 * *posterior.degree + 4
+                                          : 2 * *posterior.degree + 1);
+    return;
+  }
+  unless_given(train.learning_rate, amortized ? 0.003 : 0.02);
+  // Small data can afford a steadier gradient. An amortised trial shares its encoding among times.
+  const Index segments = cut_mesh(trial_times, mesh_rule(posterior), {}).total_segments;
+  unless_given(train.samples,
+               static_cast<int>(amortized ? std::ceil(rows_a_trial / 4)
+                                          : std::clamp<Index>(4000 / (segments * dim), 1, 4)));
+  train.samples = std::min(*train.samples, 4096);
+}
+
+}  // namespace
+
+TrialTimes trial_times_of(const Dataset& data, double typical_gap) {
+  const Timeline& timeline = data.timeline();
+  TrialTimes trial_times{timeline.time, {}, {}, typical_gap, timeline.exposure};
+  for (const Trial& trial : timeline.trials) {
+    if (trial.fitted.size() == 0) continue;
+    trial_times.trials.push_back(trial.fitted);
+    trial_times.ids.push_back(trial.id);
+    if (data.inputs().size() > 0) trial_times.tracks.push_back(data.inputs().track_of(trial));
+  }
+  return trial_times;
+}
+
+Options with_defaults(Options options, const TrialTimes& trial_times, Index channels) {
+  const bool lbfgs = options.train.optimizer == "lbfgs";
+  fill_in(options.model, channels,
+          expects_counts(options) ||
+              (!options.model.observation.kind && !trial_times.exposure.empty()));
+  fill_in(options.model.drift, *options.model.latent_dim, lbfgs);
+  fill_in(options.posterior, trial_times, options.model, lbfgs);
+  unless_given(options.correction.estimator, lbfgs ? "taylor" : "monte_carlo");
+  fill_in(options.train, options.posterior, trial_times, options.model);
+  return options;
+}
+
+}  // namespace hsde

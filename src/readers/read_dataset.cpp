@@ -1,0 +1,103 @@
+#include "readers/read_dataset.hpp"
+
+#include "readers/arrays/hdf5_series.hpp"
+#include "readers/arrays/series_block.hpp"
+#include "readers/input_file.hpp"
+#include "readers/table/time_column.hpp"
+#include "readers/text_series.hpp"
+
+namespace hsde {
+namespace {
+
+/// The deck's reader leaves a path as it is if its $VARIABLE is not set.
+void check_located(const std::vector<std::filesystem::path>& paths, std::string_view key,
+                   std::string_view other_remedy) {
+  for (const auto& path : paths) {
+    if (!path.string().starts_with('$')) continue;
+    refuse("{} is {}, but the variable {} is not set. Set it, or {}.", key, path.string(),
+           path.begin()->string().substr(1), other_remedy);
+  }
+}
+
+/// Gives every rank the inputs of the root's `table`.
+void add_input_table(const Communicator& comm, Series table, const std::string& origin,
+                     const DataOptions& options, bool dated, const Notify& notify, Inputs& inputs) {
+  comm.on_root([&] { check_dated_alike("the data", dated, origin, table.dated); });
+  Series known{{},
+               std::move(table.time),
+               {},
+               {},
+               {},
+               dated,
+               {},
+               std::move(table.inputs),
+               std::move(table.input_values)};
+  comm.broadcast(known.inputs);
+  comm.broadcast(known.time);
+  comm.broadcast(known.input_values);
+  comm.together([&] { inputs.add(known, origin, options, comm.root_only(notify)); });
+}
+
+void add_input_files(const Communicator& comm, const std::vector<std::filesystem::path>& paths,
+                     const DataOptions& options, bool dated, const Notify& notify, Inputs& inputs) {
+  comm.on_root([&] { check_located(paths, "data.inputs.path", "write the path out"); });
+  for (const auto& path : paths) {
+    Series table;
+    comm.on_root([&] { table = read_input_file(path, options, notify); });
+    add_input_table(comm, std::move(table), path.string(), options, dated, notify, inputs);
+  }
+}
+
+Dataset assemble(const Communicator& comm, Series block, const DataOptions& options,
+                 const Notify& notify) {
+  return {comm, std::move(block), options, notify, [&](bool dated, Inputs& inputs) {
+            add_input_files(comm, options.inputs.path, options, dated, notify, inputs);
+          }};
+}
+
+}  // namespace
+
+Dataset read_dataset(const Communicator& comm, const DataOptions& options, const Notify& notify) {
+  if (options.path.empty()) refuse("There are no data. Set data.path in the deck, or give --data.");
+  check_located(options.path, "data.path", "give --data");
+  Series block;
+  if (comm.any(comm.is_root() && Hdf5Reader::is_hdf5(options.path[0]))) {
+    mention_table_keys(options, options.path[0].string(), comm.root_only(notify));
+    comm.together([&] { block = read_hdf5_series(options, comm.rank(), comm.size()); });
+  } else {
+    comm.on_root([&] { block = read_text_series(options, notify); });
+  }
+  return assemble(comm, std::move(block), options, notify);
+}
+
+Dataset read_dataset(const Communicator& comm, const Series& series, const DataOptions& options,
+                     const Notify& notify) {
+  Series block;
+  comm.on_root([&] {
+    check_series(series, "The series");
+    block = series;
+    mention_table_keys(options, "The series", notify);
+    select_and_transform(block, options, "The series", by_row("The series"));
+  });
+  return assemble(comm, std::move(block), options, notify);
+}
+
+Dataset continue_inputs(const Dataset& data, const std::vector<std::filesystem::path>& paths,
+                        const Series* series, const DataOptions& options, const Notify& notify) {
+  const Communicator& comm = data.comm();
+  const bool dated = data.timeline().dated;
+  Inputs later;
+  later.held = data.inputs().held;
+  add_input_files(comm, paths, options, dated, notify, later);
+  if (series != nullptr) {
+    comm.on_root([&] {
+      if (series->input_values.size() == series->time.size() * series->inputs.size()) return;
+      refuse("The later inputs need a value for each time and input, and have {}. Give {}.",
+             series->input_values.size(), series->time.size() * series->inputs.size());
+    });
+    add_input_table(comm, *series, "the later inputs", options, dated, notify, later);
+  }
+  return later.size() == 0 ? data : data.with_later_inputs(later, notify);
+}
+
+}  // namespace hsde

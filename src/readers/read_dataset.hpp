@@ -1,0 +1,23 @@
+#pragma once
+
+#include "data/dataset.hpp"
+
+// From users' files, or their arrays, to a Dataset. All is collective, and notifies on the root.
+
+namespace hsde {
+
+/// The root reads text; each rank reads its part of HDF5.
+[[nodiscard]] Dataset read_dataset(const Communicator& comm, const DataOptions& options,
+                                   const Notify& notify);
+/// From the root's `series`.
+[[nodiscard]] Dataset read_dataset(const Communicator& comm, const Series& series,
+                                   const DataOptions& options, const Notify& notify);
+
+/// `data`, with later values of its known inputs: those in the files `paths`, and in the root's
+/// `series` unless that is null.
+[[nodiscard]] Dataset continue_inputs(const Dataset& data,
+                                      const std::vector<std::filesystem::path>& paths,
+                                      const Series* series, const DataOptions& options,
+                                      const Notify& notify);
+
+}  // namespace hsde

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fail.hpp"
+#include "base/index.hpp"
+#include "hsde/options.hpp"
+#include "readers/table/key_columns.hpp"
+#include "readers/table/table.hpp"
+#include "readers/table/time_column.hpp"
+
+namespace hsde {
+
+/// The trial and the time of each row of a table, and the columns that gave them.
+struct RowKeys {
+  KeyColumns columns;
+  std::vector<std::string> trials{"0"};  // in order of first appearance
+  std::vector<std::int64_t> trial{};     // [rows] index into `trials`
+  Times times{};                         // only a list of events may have rows without one
+};
+
+/// Reads the trials and the times; if `columns` has no time, from the default column.
+[[nodiscard]] RowKeys read_row_keys(const Table& table, KeyColumns columns,
+                                    const DataOptions& options, const Notify& notify);
+
+/// The column that is named or written like a time; else the first, if it rises in each trial of
+/// `keys`. Refuses with `remedy` if there is none, or a choice.
+[[nodiscard]] Index default_time_column(const Table& table, const RowKeys& keys,
+                                        std::string_view remedy);
+
+/// The rows by trial, time and `variable` [rows], if that is given. Ties keep their order.
+[[nodiscard]] std::vector<Index> rows_in_order(const RowKeys& keys,
+                                               std::span<const Index> variable = {});
+
+/// Refuses a repeated time of one trial and `variable` at which one of `text_columns` differs: such
+/// rows are separate series, which would otherwise be fitted as one.
+void check_repeated_times(const Table& table, const RowKeys& keys,
+                          const std::vector<Index>& text_columns, const Notify& notify,
+                          std::span<const Index> variable = {});
+
+}  // namespace hsde

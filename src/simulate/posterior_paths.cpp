@@ -1,0 +1,161 @@
+#include "simulate/posterior_paths.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "helmholtz/path_cost.hpp"
+#include "linalg/product.hpp"
+
+namespace hsde {
+namespace {
+
+constexpr double largest_posterior_turn = 0.05;  // step times the norm of the drift's matrix
+constexpr double longest_posterior_step = 0.1;   // in typical gaps
+constexpr double shortest_step = 1e-9;
+constexpr Index stretch_segments = 256;
+
+/// Stochastic Heun steps that all paths take together, since they have one drift.
+class Ensemble {
+ public:
+  Ensemble(const Problem& problem, Range paths, std::int64_t seed)
+      : trial_times_(&problem.trial_times),
+        model_(*problem.model),
+        cost_(make_path_cost(
+            model_, PathSettings::for_reporting(problem.options.correction, *problem.model))),
+        paths_(paths),
+        draws_{seed},
+        coefficient_draws_{seed},
+        q_(problem.model->dim()),
+        states_(q_.mean.rows, (paths.size() + lanes<double> - 1) / lanes<double>),
+        slopes_(states_.rows, states_.cols),
+        slope_(states_.rows),
+        noise_(states_.rows),
+        shock_(states_.rows),
+        inputs_(problem.model->inputs()) {}
+
+  [[nodiscard]] WorkingParameters<double>& parameters() { return model_.parameters; }
+
+  void enter(PosteriorKernel<double>& marginals, const SegmentBatch<double>& batch) {
+    const Segment& segment = *batch.segments[0];
+    batch_ = batch;
+    marginals_ = &marginals;
+    time_ = segment.start;
+    if (segment.opens_trial) draw_first_states();
+    prepare();
+  }
+
+  void advance_to(double target) {
+    while (time_ < target) {
+      const double longest =
+          std::clamp(largest_posterior_turn / std::sqrt(cost_->squared_stiffness()[0]),
+                     shortest_step, longest_posterior_step);
+      const double left = target - time_;
+      step(longest < left ? time_ + std::min(longest, left / 2) : target);
+    }
+  }
+
+  void report(Index index, const RecordStates& record) const {
+    for (Index n = 0; n < states_.cols; ++n) record(first_path(n), index, states_.column(n));
+  }
+
+ private:
+  [[nodiscard]] Index first_path(Index batch) const { return paths_.begin + batch * lanes<double>; }
+
+  void draw_noise(Index batch, Purpose purpose) {
+    std::iota(draws_.unit.begin(), draws_.unit.end(),
+              static_cast<std::uint32_t>(first_path(batch)));
+    draws_.normal(purpose, 0, noise_);
+  }
+
+  void draw_first_states() {
+    marginals_->marginal(0, false, q_);
+    Eigenframe<double> frame(states_.rows);
+    frame.enter(q_, model_.diffusion.whitened());
+    for (Index n = 0; n < states_.cols; ++n) {
+      draw_noise(n, Purpose::initial_state);
+      multiply(shock_, frame.rotation(), noise_);
+      scale_rows(shock_, frame.roots, shock_);
+      multiply(states_.column(n), frame.basis, shock_);
+    }
+    add_to_columns(states_, q_.mean);
+  }
+
+  void prepare() {
+    const Segment& segment = *batch_.segments[0];
+    const double position = segment.length > 0 ? (time_ - segment.start) / segment.length : 0;
+    marginals_->marginal(std::min(position, 1.0), true, q_);
+    batch_.load_inputs(*trial_times_, model_.model->units, position, inputs_);
+    cost_->prepare({&q_, &coefficient_draws_, time_, inputs_});
+  }
+
+  void step(double end) {
+    const double h = end - time_;
+    const Coordinates<double>& diffusion = model_.diffusion.whitened();
+    ++draws_.step;
+    for (Index n = 0; n < states_.cols; ++n) {
+      cost_->posterior_drift(states_.column(n), slopes_.column(n));
+      draw_noise(n, Purpose::increment);
+      diffusion.apply(shock_, diffusion.basis, noise_);
+      add(states_.column(n), slopes_.column(n), h);
+      add(states_.column(n), shock_, std::sqrt(h));
+    }
+    time_ = end;
+    prepare();
+    for (Index n = 0; n < states_.cols; ++n) {
+      cost_->posterior_drift(states_.column(n), slope_);
+      add(slope_, slopes_.column(n), -1);
+      add(states_.column(n), slope_, h / 2);
+    }
+  }
+
+  const TrialTimes* trial_times_;
+  ModelKernels<double> model_;
+  std::unique_ptr<PathCost<double>> cost_;
+  Range paths_;
+  Draws<double> draws_, coefficient_draws_;
+  PosteriorKernel<double>* marginals_ = nullptr;
+  SegmentBatch<double> batch_;  // one segment, in every lane
+  double time_ = 0;
+  Marginal<double> q_;
+  Batch<double> states_, slopes_;  // [K, batches of paths]
+  Batch<double> slope_, noise_, shock_, inputs_;
+};
+
+/// The ids of a trial's segments. Collective.
+Range segments_of(const Problem& problem, Index trial) {
+  const auto& mine = problem.partition.mesh.segments;
+  const auto count_before = [&](Index later) {
+    return problem.comm().sum(
+        std::count_if(mine.begin(), mine.end(), [&](const Segment& s) { return s.trial < later; }));
+  };
+  return {count_before(trial), count_before(trial + 1)};
+}
+
+}  // namespace
+
+void simulate_posterior(const Problem& problem, Index trial, Range paths,
+                        std::span<const double> times, std::int64_t seed,
+                        const RecordStates& record) {
+  Ensemble ensemble(problem, paths, seed);
+  const Range ids = segments_of(problem, trial);
+  Index next = 0;
+  for (Index first = ids.begin; first < ids.end && next < std::ssize(times);
+       first += stretch_segments) {
+    const Stretch stretch = problem.fetch({first, std::min(first + stretch_segments, ids.end)});
+    const auto marginals = problem.posterior->kernel(stretch.partition, ensemble.parameters());
+    for (const Segment& segment : stretch.partition.mesh.segments) {
+      SegmentBatch<double> batch{{}, lanes<double>};
+      batch.segments.fill(&segment);
+      marginals->load(batch, stretch.points);
+      ensemble.enter(*marginals, batch);
+      const double end = segment.start + segment.length;
+      for (; next < std::ssize(times) && (times[next] <= end || segment.closes_trial); ++next) {
+        ensemble.advance_to(std::min(times[next], end));
+        ensemble.report(next, record);
+      }
+      ensemble.advance_to(end);
+    }
+  }
+}
+
+}  // namespace hsde

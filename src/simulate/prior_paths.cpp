@@ -1,0 +1,91 @@
+#include "simulate/prior_paths.hpp"
+
+#include <cmath>
+
+namespace hsde {
+namespace {
+
+constexpr double longest_step = 0.25;  // in typical gaps
+constexpr double largest_turn = 0.1;   // step times the fastest rate
+constexpr double nudge = 1e-5;
+constexpr double escaped = 1e9;           // standard deviations from the data
+constexpr double most_steps_a_gap = 1e4;  // a path that needs more is on its way to infinity
+
+}  // namespace
+
+PriorPaths::PriorPaths(ModelKernels<double>& model)
+    : model_(&model),
+      pair_(model.drift(JetShape::values(2))),
+      single_(model.drift(JetShape::values(1))),
+      states_(model.model->dim(), 2),
+      slopes_(model.model->dim(), 2),
+      inputs_(model.model->inputs()) {
+  for (auto* column : {&direction_, &noise_, &shock_, &guess_, &guess_slope_}) {
+    *column = Batch<double>(model.model->dim());
+  }
+}
+
+void PriorPaths::start(ConstLanes<double> states, const Forcing& forcing) {
+  forcing_ = forcing;
+  assign(states_.column(0), states);
+  for (Index k = 0; k < direction_.rows; ++k) direction_(k) = std::cos(static_cast<double>(k * k));
+  rate_ = 0;
+  for (int iteration = 0; iteration < 4; ++iteration) probe(0, 1);
+}
+
+void PriorPaths::probe(Pack<double> time, Pack<double> moving) {
+  assign(states_.column(1), states_.column(0));
+  add(states_.column(1), direction_, nudge);
+  fill(slopes_, 0);
+  forcing_.load(time + Forcing::inset, inputs_);
+  pair_->forward({states_, time, inputs_}, slopes_);
+  const Lanes<double> change = slopes_.column(1);
+  add(change, slopes_.column(0), -1);
+  const Pack<double> size = sqrt(dot<double>(change, change));
+  for (Index k = 0; k < change.rows; ++k) {
+    direction_(k) = if_less(1e-12, moving * size, change(k) / size, direction_(k));
+  }
+  // Under a rotation the quotient swings, so it is forgotten only slowly.
+  rate_ = if_less(0, moving, max(size / nudge, 0.9 * rate_), rate_);
+}
+
+void PriorPaths::advance(Pack<double> time, Pack<double> interval, Draws<double> draws,
+                         Pack<double> sign) {
+  const Lanes<double> x = states_.column(0);
+  const Pack<double> most_steps = most_steps_a_gap * (1 + interval);
+  Pack<double> left = interval;
+  for (std::uint32_t step = 0;; ++step) {
+    const Pack<double> sound =
+        if_less(dot<double>(x, x), escaped * escaped,
+                if_less(step * left, most_steps * left + 1e-300, 1, NAN), NAN);
+    assign(x, x, sound);
+    left = if_less(0, sound, left, 0);
+    if (!any_less(Pack<double>(0), left)) return;
+
+    probe(time, if_less(0, left, 1, 0));
+    const Pack<double> longest = min(largest_turn / rate_, longest_step);
+    Pack<double> h = if_less(longest, left, min(longest, left / 2), left);
+    for (Index lane = 0; inputs_.rows > 0 && lane < lanes<double>; ++lane) {
+      const double knot = forcing_.until_knot(time[lane]);
+      if (knot < h[lane] * (1 - Forcing::inset)) h.set(lane, knot);
+    }
+    draws.sample.fill(step);
+    draws.normal(Purpose::increment, 0, noise_);
+    const Coordinates<double>& diffusion = model_->diffusion.whitened();
+    diffusion.apply(shock_, diffusion.basis, noise_);
+
+    assign(guess_, x);
+    add(guess_, slopes_.column(0), h);
+    add(guess_, shock_, sign * sqrt(h));
+    time += h;
+    left -= h;
+    fill(guess_slope_, 0);
+    forcing_.load(time - Forcing::inset * h, inputs_);
+    single_->forward({guess_, time, inputs_}, guess_slope_);
+    add(guess_slope_, slopes_.column(0), -1);
+    assign(x, guess_);
+    add(x, guess_slope_, h / 2);
+  }
+}
+
+}  // namespace hsde

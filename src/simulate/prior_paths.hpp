@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "base/random.hpp"
+#include "model/forcing.hpp"
+#include "model/model.hpp"
+
+namespace hsde {
+
+/// Simulates the model's SDE, a path in each lane, by the stochastic Heun scheme. Each lane takes
+/// steps of its own, so a path does not depend on its neighbours (docs/predict.md, "Simulation").
+class PriorPaths {
+ public:
+  explicit PriorPaths(ModelKernels<double>& model);
+
+  /// Takes up paths at `states` [K], in internal units.
+  void start(ConstLanes<double> states, const Forcing& forcing);
+
+  /// Moves each path on by `interval`, in typical gaps, from `time`. `draws.step` must differ from
+  /// call to call. A path that diverges becomes NaN, and stays so. A `sign` of -1 mirrors the
+  /// noise.
+  void advance(Pack<double> time, Pack<double> interval, Draws<double> draws,
+               Pack<double> sign = 1);
+
+  [[nodiscard]] ConstLanes<double> states() const { return states_.column(0); }
+
+ private:
+  /// Evaluates the drift, and takes a step of the power iteration for its fastest rate in the
+  /// lanes where `moving` is 1.
+  void probe(Pack<double> time, Pack<double> moving);
+
+  ModelKernels<double>* model_;
+  std::unique_ptr<DriftKernel<double>> pair_, single_;
+  Batch<double> states_, slopes_;  // [K, 2]: at x, and at x nudged along `direction_`
+  Batch<double> direction_, noise_, shock_, guess_, guess_slope_;
+  Forcing forcing_;
+  Batch<double> inputs_;
+  Pack<double> rate_ = 0;
+};
+
+}  // namespace hsde

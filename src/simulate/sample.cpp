@@ -1,0 +1,211 @@
+#include "simulate/sample.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "api/data_choice.hpp"
+#include "base/spelling.hpp"
+#include "data/transform.hpp"
+#include "inference/count_review.hpp"
+#include "linalg/dense.hpp"
+#include "parallel/memory.hpp"
+#include "plan/defaults.hpp"
+#include "simulate/posterior_paths.hpp"
+#include "simulate/prior_paths.hpp"
+#include "simulate/time_flags.hpp"
+#include "store/folder.hpp"
+#include "store/stored_problem.hpp"
+
+namespace hsde {
+namespace {
+
+constexpr Index max_paths = 100'000'000;
+
+/// This rank's paths, as the file holds them.
+class Recording {
+ public:
+  /// `origin` and `duration` are in the user's units. Collective.
+  Recording(const StoredProblem& run, const Model& model, const SampleOptions& options,
+            double origin, double duration)
+      : comm_(&run.file().comm()),
+        kernels_(model),
+        transform_(run.options().data.transform),
+        paths_(comm_->local_range(options.paths)),
+        rates_(model),
+        signal_lanes_(model.channels()) {
+    const double step = options.step.value_or(model.units.time);
+    const double records = std::floor(duration / step + 1e-9) + 1;
+    const auto numbers = static_cast<double>(2 + paths_.size() * (model.dim() + model.channels()));
+    check_memory(*comm_, 8 * records * numbers, "Sampling",
+                 "Lower --paths or --duration, or raise --step.");
+    check_duration("duration", duration, model.units.time);
+    for (Index n = 0; n < static_cast<Index>(records); ++n) {
+      time_.push_back(origin + static_cast<double>(n) * step);
+      elapsed_.push_back(static_cast<double>(n) * step / model.units.time);
+    }
+    latent_.resize(paths_.size() * time_.size() * model.dim());
+    signal_.resize(paths_.size() * time_.size() * model.channels());
+  }
+
+  [[nodiscard]] Range paths() const { return paths_; }
+  [[nodiscard]] const RunawayRates& rates() const { return rates_; }
+  /// The times of the records, in typical gaps from the first.
+  [[nodiscard]] const Numbers& elapsed() const { return elapsed_; }
+
+  void record(Index first_path, Index index, ConstLanes<double> states) {
+    const Units& units = kernels_.model->units;
+    kernels_.likelihood->signal(states, signal_lanes_);
+    for (Index lane = 0; lane < std::min(lanes<double>, paths_.end - first_path); ++lane) {
+      const Index row = (first_path + lane - paths_.begin) * std::ssize(time_) + index;
+      for (Index k = 0; k < states.rows; ++k) {
+        latent_[row * states.rows + k] = units.states.to_user(k, states(k)[lane]);
+      }
+      for (Index d = 0; d < signal_lanes_.rows; ++d) {
+        rates_.see(d, signal_lanes_(d)[lane]);
+        signal_[row * signal_lanes_.rows + d] =
+            transform_.undo(units.channels.to_user(d, signal_lanes_(d)[lane]));
+      }
+    }
+  }
+
+  /// The paths of all ranks with a value that is not finite. Collective.
+  [[nodiscard]] Index diverged() const {
+    const Index size = std::ssize(time_) * signal_lanes_.rows;
+    Index count = 0;
+    for (auto path = signal_.begin(); path != signal_.end(); path += size) {
+      count += std::all_of(path, path + size, [](double x) { return std::isfinite(x); }) ? 0 : 1;
+    }
+    return comm_->sum(count);
+  }
+
+  void add_to(Hdf5Writer& file) const {
+    file.add("time", time_);
+    file.add_rows("latent", latent_, {std::ssize(time_), kernels_.model->dim()});
+    file.add_rows("signal", signal_, {std::ssize(time_), signal_lanes_.rows});
+  }
+
+ private:
+  const Communicator* comm_;
+  ModelKernels<double> kernels_;
+  Transform transform_;
+  Range paths_;
+  RunawayRates rates_;
+  Batch<double> signal_lanes_;
+  Numbers time_, elapsed_;
+  Numbers latent_, signal_;  // [paths, T, K], [paths, T, D]
+};
+
+void validate(const SampleOptions& options, Index dim) {
+  if (options.paths < 1 || options.paths > max_paths) {
+    refuse("--paths is {}. Give a number from 1 to {}.", options.paths, max_paths);
+  }
+  check_positive_time("duration", options.duration);
+  check_positive_time("step", options.step);
+  if (!options.initial.empty() &&
+      (std::ssize(options.initial) != dim || !as_vector(options.initial).allFinite())) {
+    refuse("--initial must be {} finite numbers with commas between, one for each latent state.",
+           dim);
+  }
+}
+
+void simulate_prior(const Model& model, const SampleOptions& options, const Forcing& forcing,
+                    Recording& recording) {
+  ModelKernels<double> kernels(model);
+  PriorPaths paths(kernels);
+  const Batch<double> first(model.dim());
+  const Numbers& times = recording.elapsed();
+  for (Index path = recording.paths().begin; path < recording.paths().end; path += lanes<double>) {
+    Draws<double> draws{options.seed};
+    std::iota(draws.unit.begin(), draws.unit.end(), static_cast<std::uint32_t>(path));
+    draws.normal(Purpose::initial_state, 0, first);
+    kernels.initial.draw(first);
+    for (Index k = 0; k < std::ssize(options.initial); ++k) {
+      first(k) = model.units.states.to_internal(k, options.initial[k]);
+    }
+    paths.start(first, forcing);
+    for (; draws.step < std::ssize(times); ++draws.step) {
+      const Index n = draws.step;
+      if (n > 0) paths.advance(times[n - 1], times[n] - times[n - 1], draws);
+      recording.record(path, n, paths.states());
+    }
+  }
+}
+
+Index find_trial(const TrialTimes& trial_times, const std::optional<std::string>& id) {
+  if (!id) return 0;
+  const auto found = std::find(trial_times.ids.begin(), trial_times.ids.end(), *id);
+  if (found == trial_times.ids.end()) {
+    refuse(R"(The run has no fitted trial "{}". Did you mean "{}"?)", *id,
+           nearest(*id, trial_times.ids));
+  }
+  return found - trial_times.ids.begin();
+}
+
+double span_of(const TrialTimes& trial_times, Range trial) {
+  return trial_times.time[trial.end - 1] - trial_times.time[trial.begin];
+}
+
+}  // namespace
+
+std::filesystem::path sample(const StoredProblem& run, const SampleOptions& options,
+                             const std::filesystem::path& out, const Notify& notify) {
+  const Communicator& comm = run.file().comm();
+  const auto model = run.model();
+  validate(options, model->dim());
+  const Dataset data = DataChoice{{}, {}, options.inputs}.read(run, notify);
+  const TrialTimes trial_times = trial_times_of(data, model->units.time);
+  const Index trial = find_trial(trial_times, options.trial);
+
+  double span = span_of(trial_times, trial_times.trials[trial]);
+  const bool follows_trial = options.posterior || model->inputs() > 0;
+  if (options.trial && !follows_trial) {
+    refuse(
+        "--trial says whose posterior or inputs to follow, and this run has no inputs. "
+        "Give --posterior too.");
+  }
+  if (!follows_trial) {
+    for (const Range rows : trial_times.trials) span = std::max(span, span_of(trial_times, rows));
+  }
+  double duration = options.duration.value_or(span);
+  if (options.posterior && duration > span * (1 + 1e-9)) {
+    notify(fmt::format("Trial {} lasts {:g}, and its posterior paths end there.",
+                       trial_times.ids[trial], span));
+    duration = span;
+  }
+  const double origin = follows_trial ? trial_times.origin(trial) : 0;
+  data.check_inputs_cover(
+      *std::ranges::find(data.timeline().trials, trial_times.ids[trial], &Trial::id),
+      origin + duration);
+  Recording recording(run, *model, options, origin, duration);
+  comm.on_root([&] { create_folder(out); });
+  if (options.posterior) {
+    simulate_posterior(*run.problem(data, run.options()), trial, recording.paths(),
+                       recording.elapsed(), options.seed,
+                       std::bind_front(&Recording::record, &recording));
+  } else {
+    simulate_prior(*model, options, Forcing(trial_times.track(trial), origin, model->units),
+                   recording);
+  }
+
+  const Index diverged = recording.diverged();
+  if (diverged > 0) {
+    notify(fmt::format(
+        R"({} of {} paths diverged, and are not finite from there on. The drift "neural" )"
+        "keeps paths near the data.",
+        diverged, options.paths));
+  }
+  recording.rates().review(data, notify);
+  Hdf5Writer file(comm);
+  recording.add_to(file);
+  file.add_texts("channel", data.channels());
+  file.add_counting("state", model->dim());
+  file.name_axes({"latent"}, {"path", "time", "state"});
+  file.name_axes({"signal"}, {"path", "time", "channel"});
+  if (options.posterior && data.timeline().dated) file.mark_as_dates("time");
+  file.add_attribute("diverged", diverged);
+  file.write(out / "samples.h5");
+  return out / "samples.h5";
+}
+
+}  // namespace hsde

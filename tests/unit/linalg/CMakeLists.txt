@@ -1,0 +1,2 @@
+hsde_unit_test(linalg linalg_test.cpp)
+target_link_libraries(test_linalg PRIVATE hsde_test_support)
