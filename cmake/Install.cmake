@@ -8,7 +8,7 @@ set_target_properties(hsde_cli PROPERTIES
 install(TARGETS hsde_cli DESTINATION bin)
 install(DIRECTORY src/report/python/ DESTINATION share/hsde PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs TYPE DOC)
-install(FILES README.md LICENSE CITATION.cff TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE CITATION.cff TYPE DOC)
 
 # The library is static. It must be linked with the very PETSc and HDF5 that it was compiled for,
 # so the package names their files, where a new search might find a serial HDF5.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "hsde/error.hpp"
+#include "hsde/fitted_model.hpp"
 #include "hsde/options.hpp"
 #include "hsde/progress.hpp"
 #include "hsde/series.hpp"
@@ -32,7 +33,8 @@ struct Fit {
   Summary summary;
   /// The parameters in the user's units, under the names of docs/files.md, such as "drift.matrix".
   std::map<std::string, Array> model;
-  std::string equations{};  ///< the text of equations.txt, if this job found any
+  std::string equations{};  ///< the text of equations.txt, if there are any
+  FittedModel fitted{};     ///< to save, forecast, sample, infer and evaluate with
 };
 
 /// Learns a model from the files of `options.data`. Collective; every rank gets the result.
@@ -41,5 +43,12 @@ struct Fit {
 /// The same, from the `series` that rank 0 passes.
 [[nodiscard]] Fit fit(MPI_Comm comm, const Options& options, const Series& series,
                       const RunOptions& run = {});
+
+/// Finds the posterior of new `data` under a `model`, which stays as it is. Collective.
+[[nodiscard]] Fit infer(MPI_Comm comm, const FittedModel& model, const NewData& data,
+                        const RunOptions& run = {});
+
+/// Reads the data, and tells `callbacks.plan` and `callbacks.notice` what `fit` would. Collective.
+void check(MPI_Comm comm, const Options& options, const Callbacks& callbacks);
 
 }  // namespace hsde

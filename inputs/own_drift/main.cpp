@@ -1,4 +1,5 @@
-// Fits the three constants of Rosenzweig and MacArthur's model to counts of prey and predators.
+// Fits the three constants of Rosenzweig and MacArthur's model to counts of prey and predators,
+// saves the model, loads it again, and forecasts.
 //
 //     mpirun -n 2 own_drift inputs/data/predator_prey.csv own_drift.run
 
@@ -54,15 +55,21 @@ void run(const char* data, const char* out) {
   const hsde::GradientCheck check = hsde::check_gradient(*options.model.drift.user, {0.3, -0.2});
   if (!check.passed) throw std::runtime_error(check.worst);
 
-  hsde::RunOptions how;
-  how.out = out;
-  how.existing = hsde::RunOptions::Existing::resume;
-  const hsde::Fit fit = hsde::fit(MPI_COMM_WORLD, options, how);
+  const hsde::Fit fit = hsde::fit(MPI_COMM_WORLD, options);
+  hsde::save(MPI_COMM_WORLD, fit.fitted, out, true);
+
+  // A later program, on any number of ranks, needs only the folder and the drift's code.
+  const hsde::FittedModel model = hsde::load(MPI_COMM_WORLD, out, std::make_shared<PredatorPrey>());
+  const hsde::Forecast ahead = hsde::forecast(MPI_COMM_WORLD, model, {.horizon = 5, .step = 5});
 
   int rank = 0;
   if (MPI_Comm_rank(MPI_COMM_WORLD, &rank) != MPI_SUCCESS || rank != 0) return;
   for (const std::string name : {"capacity", "attack", "death"}) {
-    std::cout << name << " = " << fit.model.at("drift." + name).values[0] << '\n';
+    std::cout << name << " = " << model.parameters().at("drift." + name).values[0] << '\n';
+  }
+  const auto& [low, median, high] = ahead.quantiles;
+  for (std::size_t d = 0; d < ahead.channels.size(); ++d) {
+    std::cout << ahead.channels[d] << " at time " << ahead.time[0] << ": " << median[d] << ", from " << low[d] << " to " << high[d] << '\n';
   }
 }
 

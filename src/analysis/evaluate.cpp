@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/scores.hpp"
+#include "analysis/evidence.hpp"
+#include "analysis/rolling.hpp"
+#include "analysis/scoring_rules.hpp"
+#include "analysis/spectra.hpp"
 #include "analysis/trial_choice.hpp"
-#include "api/infer.hpp"
 #include "inference/count_review.hpp"
-#include "io/atomic_file.hpp"
+#include "inference/course.hpp"
 #include "simulate/forecast_paths.hpp"
 
 namespace hsde {
@@ -41,10 +43,12 @@ void add_heldout_nelbo(const Model& model, const Dataset& data, Options options,
     conditional = conditional || trial.fitted.size() > 0;
     trial.fitted.end = trial.held_out.begin = trial.held_out.end;
   }
-  const Inference all = infer_nelbo(data.with_trials(std::move(whole)), options, model, notify);
-  const Inference fitted = conditional ? infer_nelbo(data, options, model, notify) : Inference{};
-  scores.nelbo = {all.nelbo.value - fitted.nelbo.value, std::hypot(all.nelbo.se, fitted.nelbo.se)};
-  scores.converged = all.converged && fitted.converged;
+  const auto [all, all_converged] =
+      infer_nelbo(data.with_trials(std::move(whole)), options, model, notify);
+  const auto [fitted, converged] =
+      conditional ? infer_nelbo(data, options, model, notify) : std::pair(Estimate{}, true);
+  scores.nelbo = {all.value - fitted.value, std::hypot(all.se, fitted.se)};
+  scores.converged = all_converged && converged;
 }
 
 void review(const Scores& scores, const Notify& notify) {
@@ -76,65 +80,63 @@ void review(const Scores& scores, const Notify& notify) {
 
 }  // namespace
 
-std::string evaluate(const StoredProblem& run, const DataChoice& choice,
-                     const EvaluateOptions& options, const std::filesystem::path& out,
-                     const Notify& notify) {
-  const Communicator& comm = run.file().comm();
+Scores evaluate(const Fitted& fitted, const Evaluation& on, const EvaluateOptions& options,
+                const Notify& notify) {
+  using Source = Scores::Source;
   check_forecast_paths(options.paths);
   if (options.particles && (*options.particles < 1 || *options.particles > max_particles)) {
     refuse("--particles is {}. Give a number from 1 to {}.", *options.particles, max_particles);
   }
-  const auto wants = [&](const char* part) { return std::ranges::count(options.skip, part) == 0; };
-
-  const auto model = run.model();
-  const Options inference = choice.options(run);
-  const Dataset data = choice.read(run, notify);
-  review_ceilings(*model, data, notify);
+  const Model& model = fitted.model();
+  const Dataset& data = on.new_data != nullptr ? *on.new_data : *on.own_data;
+  review_ceilings(model, data, notify);
   const bool has_holdout = std::ranges::any_of(
       data.timeline().trials, [](const Trial& trial) { return trial.held_out.size() > 0; });
   const Dataset scored = data.with_trials(
-      leading_trials(trials_to_score(data.timeline().trials, has_holdout), options.most_rows));
+      leading_trials(trials_to_score(data.timeline().trials, has_holdout), on.most_rows));
   const RollingPlan plan = plan_rolling(scored.timeline().trials, options.origins, options.leads);
   std::optional<Truth> truth;
-  if (!options.truth.empty()) truth.emplace(run, inference, options.truth, scored);
-  comm.on_root([&] { create_folder(out); });
+  if (on.truth != nullptr) {
+    truth.emplace(*on.truth, options.true_values ? "The truth" : options.truth.string(), scored,
+                  model.units.time);
+  }
 
   Scores scores;
-  scores.source = choice.is_new() ? "data" : has_holdout ? "holdout" : "training";
+  scores.source = on.new_data != nullptr ? Source::data
+                  : has_holdout          ? Source::holdout
+                                         : Source::training;
   scores.channels = data.channels();
   scores.trials = std::ssize(scored.timeline().trials);
   for (const Trial& trial : scored.timeline().trials) scores.rows += trial.held_out.size();
-  if (scores.source == "training") {
+  if (scores.source == Source::training) {
     notify(
         "Nothing is held out, so these are scores of the training data, and flatter the model. "
         "Give --data, or fit with data.holdout or data.holdout_trials.");
   }
 
-  if (wants("filter")) {
-    scores.evidence = estimate_evidence(*model, scored, options.particles, options.seed);
+  if (options.parts.filter) {
+    scores.evidence = estimate_evidence(model, scored, options.particles, options.seed);
   }
-  if (wants("forecast") && !plan.origins.empty()) {
-    auto baselines = choice.is_new() ? fit_baselines(Dataset::restore(run.file()), model->units)
-                                     : fit_baselines(data, model->units);
-    scores.forecast = score_rolling(*model, scored, plan, truth ? &*truth : nullptr,
-                                    std::move(baselines), options.paths, options.seed);
-    scores.paths = options.paths;
+  if (options.parts.forecast && !plan.origins.empty()) {
+    scores.paths = std::max(options.paths, least_scored_paths);
+    scores.forecast =
+        score_rolling(model, scored, plan, truth ? &*truth : nullptr,
+                      fit_baselines(*on.own_data, model.units), scores.paths, options.seed);
     scores.against_truth = truth.has_value();
   }
-  if (wants("spectra")) {
-    Spectra spectra = compare_spectra(*model, data, options.seed);
+  if (options.parts.spectra) {
+    Spectra spectra = compare_spectra(model, data, options.seed);
     if (!spectra.lags.empty()) scores.spectra = std::move(spectra);
   }
   // The run's own posterior serves only if all its rows are scored.
-  if (wants("nelbo") && scores.source == "training" &&
+  if (options.parts.nelbo && scores.source == Source::training &&
       scores.rows == std::ssize(data.timeline().time)) {
-    scores.nelbo = estimate_nelbo(*run.problem(data, run.options()));
-  } else if (wants("nelbo")) {
-    add_heldout_nelbo(*model, scored, inference, scores, notify);
+    scores.nelbo = estimate_nelbo(*fitted.problem(data), model);
+  } else if (options.parts.nelbo) {
+    add_heldout_nelbo(model, scored, on.inference, scores, notify);
   }
   review(scores, notify);
-  write_scores(comm, out / "scores.json", scores);
-  return describe_scores(scores);
+  return scores;
 }
 
 }  // namespace hsde

@@ -1,30 +1,23 @@
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
 #include <limits>
-#include <optional>
-#include <string>
-#include <vector>
 
-#include "api/data_choice.hpp"
+#include "hsde/scores.hpp"
+#include "inference/fitted.hpp"
 
 namespace hsde {
 
-/// The flags of `hsde evaluate`.
-struct EvaluateOptions {
-  std::filesystem::path truth;
-  std::vector<std::string> origins;
-  std::optional<Index> leads, particles;
-  Index paths = 256;
-  std::vector<std::string> skip;  // of "nelbo", "filter", "forecast" and "spectra"
-  std::int64_t seed = 0;
-  Index most_rows = std::numeric_limits<Index>::max();  // no flag: a report scores the first trials
+/// What a model is scored on.
+struct Evaluation {
+  const Dataset* own_data;  // that it was fitted to
+  Options inference;        // from `inference_options`
+  const Dataset* new_data = nullptr;
+  const Dataset* truth = nullptr;
+  Index most_rows = std::numeric_limits<Index>::max();  // a report scores only the first trials
 };
 
-/// Writes scores.json in the folder `out`, and returns its main figures as text. Collective.
-[[nodiscard]] std::string evaluate(const StoredProblem& run, const DataChoice& choice,
-                                   const EvaluateOptions& options, const std::filesystem::path& out,
-                                   const Notify& notify);
+/// Collective; every rank gets the result.
+[[nodiscard]] Scores evaluate(const Fitted& fitted, const Evaluation& on,
+                              const EvaluateOptions& options, const Notify& notify);
 
 }  // namespace hsde

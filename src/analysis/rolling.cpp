@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "analysis/scoring_rules.hpp"
 #include "filter/gaussian_filter.hpp"
 #include "linalg/dense.hpp"
 #include "parallel/memory.hpp"
@@ -34,34 +35,6 @@ std::array<Index, 3> parse_origins(const std::string& word) {
            word);
   }
   return {numbers[0], numbers[1], numbers[2]};
-}
-
-/// What a method says of one value.
-struct Prediction {
-  double mean = 0;
-  double crps = 0;
-  bool covers = false;
-};
-
-/// The fair CRPS of a sample: E|X - y| - E|X - X'| / 2.
-Prediction judge_sample(const Numbers& sorted, double y) {
-  const auto count = static_cast<double>(sorted.size());
-  double distance = 0;
-  double spread = 0;
-  for (std::size_t n = 0; n < sorted.size(); ++n) {
-    distance += std::abs(sorted[n] - y);
-    spread += (2 * static_cast<double>(n) + 1 - count) * sorted[n];
-  }
-  return {as_vector(sorted).sum() / count, (distance - spread / std::max(count - 1, 1.0)) / count,
-          quantile(sorted, 0.05) <= y && y <= quantile(sorted, 0.95)};
-}
-
-Prediction judge_gaussian(double mean, double sd, double y) {
-  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-  constexpr double upper_quantile = 1.6448536269514722;
-  const double z = (y - mean) / sd;
-  return {mean, sd * (z * std::erf(z / sqrt2) + inv_sqrtpi * (sqrt2 * std::exp(-z * z / 2) - 1)),
-          std::abs(z) <= upper_quantile};
 }
 
 /// One method's sums [leads, D]. Channels are averaged apart, so a missing cell biases nothing.
@@ -148,7 +121,7 @@ class Scorer {
         const auto tally = [&](std::size_t method, const Prediction& prediction) {
           tallies_[method].add(lead, d, prediction, y, targets(row, d), scale_[d]);
         };
-        tally(0, judge_sample(sorted_column(draws, d), y));
+        tally(0, judge_paths(paths_.observations(), draws, d, y));
         for (std::size_t n = 0; n < baselines_.size(); ++n) {
           tally(n + 1, judge_gaussian(baselines_[n].mean(d), baselines_[n].sd(d), y));
         }

@@ -7,6 +7,7 @@
 
 #include "analysis/baselines.hpp"
 #include "analysis/truth.hpp"
+#include "hsde/scores.hpp"
 #include "model/model.hpp"
 
 namespace hsde {
@@ -25,25 +26,6 @@ struct RollingPlan {
 [[nodiscard]] RollingPlan plan_rolling(const std::vector<Trial>& trials,
                                        const std::vector<std::string>& origins,
                                        std::optional<Index> leads);
-
-/// A score over all leads, and at each.
-struct ByLead {
-  double all = 0;
-  Numbers by_lead;
-};
-
-/// Of the transformed data, in the user's units.
-struct MethodScores {
-  std::string name;
-  ByLead squared_error, crps;  // summed over channels
-  ByLead coverage;             // of the central 90%
-};
-
-struct RollingScores {
-  Numbers counts, lead_times;         // at each lead: the forecasts, and their mean time ahead
-  Index diverged = 0;                 // paths, of all origins
-  std::vector<MethodScores> methods;  // the model, then the baselines
-};
 
 /// Ranks share the origins. Squared errors are against `truth` if there is one. Collective.
 [[nodiscard]] RollingScores score_rolling(const Model& model, const Dataset& data,

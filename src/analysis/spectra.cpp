@@ -72,8 +72,13 @@ SecondMoments second_moments(const Matrix& covariances, double gap, const Units&
   });
   const Matrix known = covariances.array().isFinite().select(covariances, 0);
   const Vector squared_scale = as_vector(units.channels.scale).cwiseAbs2();
-  return {covariances.array().colwise() / covariances.col(0).array(),
-          squared_scale.asDiagonal() * product(known, transform).cwiseMax(0)};
+  const auto rows_of = [](const Matrix& matrix) {
+    NumberRows rows;
+    for (const auto row : matrix.rowwise()) rows.emplace_back(row.begin(), row.end());
+    return rows;
+  };
+  return {rows_of(covariances.array().colwise() / covariances.col(0).array()),
+          rows_of(squared_scale.asDiagonal() * product(known, transform).cwiseMax(0))};
 }
 
 /// Adds paths that start from the trial's first row. Returns how many diverged.

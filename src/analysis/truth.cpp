@@ -4,28 +4,12 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "api/infer.hpp"
 #include "data/dates.hpp"
 
 namespace hsde {
-namespace {
 
-Dataset read_truth(const StoredProblem& run, Options options, const std::filesystem::path& path) {
-  options.data.path = {path};
-  options.data.stride = 1;
-  options.data.holdout = 0;
-  options.data.holdout_trials = {};
-  // True values need no inputs and no exposure.
-  options.data.inputs = {};
-  options.data.exposure.reset();
-  return read_fitted_channels(run, options, [](const std::string&) {});
-}
-
-}  // namespace
-
-Truth::Truth(const StoredProblem& run, Options options, const std::filesystem::path& path,
-             const Dataset& data)
-    : truth_(read_truth(run, std::move(options), path)) {
+Truth::Truth(Dataset truth, const std::string& name, const Dataset& data, double gap)
+    : truth_(std::move(truth)) {
   const Timeline& known = truth_.timeline();
   const Timeline& wanted = data.timeline();
   std::unordered_map<std::string, Range> rows_of;
@@ -33,7 +17,7 @@ Truth::Truth(const StoredProblem& run, Options options, const std::filesystem::p
   if (known.trials.size() == 1 && wanted.trials.size() == 1) {
     rows_of[wanted.trials[0].id] = all_rows(known.trials[0]);
   }
-  const double slack = 1e-4 * run.typical_gap();  // text files round their times
+  const double slack = 1e-4 * gap;  // text files round their times
   for (const Trial& trial : wanted.trials) {
     const Range rows = rows_of[trial.id];
     const auto end = known.time.begin() + rows.end;
@@ -44,7 +28,7 @@ Truth::Truth(const StoredProblem& run, Options options, const std::filesystem::p
       if (found == end || *found > time + slack) {
         refuse(
             "{} has no row for trial {} at time {}. --truth must cover every row that is scored.",
-            path.string(), trial.id, format_time(time, wanted.dated));
+            name, trial.id, format_time(time, wanted.dated));
       }
       matches.push_back(found - known.time.begin());
     }

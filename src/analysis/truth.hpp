@@ -1,19 +1,17 @@
 #pragma once
 
-#include <filesystem>
 #include <vector>
 
 #include "filter/trial_rows.hpp"
-#include "store/stored_problem.hpp"
 
 namespace hsde {
 
 /// Noise-free values, matched to the held-out rows of some data by trial and time.
 class Truth {
  public:
-  /// Reads `path` as `options` read `data`. Refuses it if a held-out row has no match. Collective.
-  Truth(const StoredProblem& run, Options options, const std::filesystem::path& path,
-        const Dataset& data);
+  /// Refuses `truth`, which messages call `name`, if a held-out row of `data` has no match within a
+  /// rounding error of the typical `gap`.
+  Truth(Dataset truth, const std::string& name, const Dataset& data, double gap);
 
   /// For each of `trials`, its true values [rows, D], standardised. Collective.
   [[nodiscard]] std::vector<Matrix> fetch(const std::vector<TrialRows>& trials,

@@ -1,23 +1,170 @@
 #include "hsde/fit.hpp"
 
-#include "api/job.hpp"
+#include "api/new_data.hpp"
 #include "deck/validate.hpp"
+#include "inference/overview.hpp"
 #include "readers/read_dataset.hpp"
+#include "store/checkpoint.hpp"
+#include "store/results.hpp"
+#include "store/run_folder.hpp"
 
 namespace hsde {
+namespace {
+
+using Existing = RunOptions::Existing;
+
+Fit make_fit(Fitted fitted) {
+  const FittedModel model(std::make_shared<const Fitted>(std::move(fitted)));
+  return {model.summary(), model.parameters(), model.equations(), model};
+}
+
+/// The id of the POD basis whose coefficients the data are; empty if that is not known.
+std::string basis_of(const Communicator& comm, const DataOptions& data) {
+  std::string id;
+  if (data.path.size() == 1 && data.path[0].filename() == "coefficients.csv") {
+    comm.on_root([&] { id = origin_of(data.path[0]); });
+  }
+  comm.broadcast(id);
+  return id;
+}
+
+/// One process's stay with a run: it starts or resumes, trains until it is done or must stop, and
+/// writes the files. Every call is collective.
+class Job {
+ public:
+  /// The clock of `run.max_seconds` starts here.
+  Job(MPI_Comm ranks, const RunOptions& run, Paths inputs)
+      : comm(ranks),
+        driver(comm, run.callbacks, run.max_seconds),
+        existing(run.existing),
+        show_plan_(comm.root_only(run.callbacks.plan)) {
+    if (!run.out.empty()) folder.emplace(comm, run.out, std::move(inputs));
+  }
+
+  /// A new course, shown to the user once `ready` has agreed to it.
+  template <class Ready>
+  Course start(const Request& request, Ready ready) {
+    const Proposal proposal = request.fitted != nullptr
+                                  ? propose_inference(*request.data, request.given, *request.fitted)
+                                  : propose_fit(*request.data, request.given);
+    Course course{start_training(*request.data, proposal, request.fitted)};
+    show(course, ready);
+    for (const std::string& warning : proposal.warnings) driver.notify(warning);
+    return course;
+  }
+
+  Fit run(const Request& request, const std::string& basis) {
+    std::optional<Course> course;
+    const auto claim = [&](const Plan& plan) {
+      if (folder) claim_folder(plan);
+    };
+    if (folder && existing == Existing::resume) {
+      folder->lock();
+      if (std::optional<Fitted> fitted = finished_fit(*folder, request)) {
+        driver.notify(fmt::format("{} is already finished.", folder->path().string()));
+        return make_fit(std::move(*fitted));
+      }
+      course = resume(*folder, request, driver.notify);
+    }
+    if (course) {
+      driver.notify(fmt::format("Resuming from step {}.", course->training->step));
+      show(*course, claim);
+    } else {
+      course = start(request, claim);
+    }
+    if (folder) {
+      driver.keep_checkpoints([&] { write_checkpoint(*folder, *course); },
+                              request.given.checkpoint.every_seconds,
+                              32 * static_cast<double>(course->training->problem.point_numbers()));
+    }
+    const bool finished = course->run(driver);
+    Fitted fitted = course->conclude(driver, finished);
+    course.reset();
+    fitted.basis = basis;
+    if (folder) {
+      if (folder->owns(run_file::results)) remove_derived(*folder);
+      driver.timers.time(Phase::io, [&] { write_results(*folder, fitted, driver.notify); });
+    }
+    fitted.summary.timing = driver.timers.summarize(comm);
+    if (folder) write_summary(*folder, fitted);
+    return make_fit(std::move(fitted));
+  }
+
+  const Communicator comm;
+  Driver driver;
+  Existing existing;
+  std::optional<OutputFolder> folder;
+
+ private:
+  template <class Ready>
+  void show(const Course& course, Ready ready) {
+    const std::string text =
+        describe_plan(*course.training);  // refuses a deck that could not be stored
+    ready(course.training->problem.plan);
+    show_plan_(text);
+    review_plan(course.training->problem, driver.notify);
+  }
+
+  void claim_folder(const Plan& plan) {
+    FileNames names = results_of(plan);
+    names.insert(names.end(),
+                 {run_file::summary, run_file::checkpoint, run_file::previous_checkpoint});
+    folder->claim(names);
+    if (existing != Existing::resume) folder->lock();
+    if (holds_run(*folder)) {
+      if (existing == Existing::refuse) {
+        refuse(
+            "{} already holds a run. Give --resume to go on, --force to start again, or another "
+            "--out.",
+            folder->path().string());
+      }
+      (existing == Existing::replace ? remove_run : remove_derived)(*folder);
+      folder->remove({run_file::summary, run_file::equations, run_file::coefficients});
+    }
+    // A folder that is full, or that some rank does not see, shows now and not after the training.
+    SharedFile(comm, *folder / run_file::checkpoint, 1).write({});
+  }
+
+  Notify show_plan_;
+};
+
+}  // namespace
 
 Fit fit(MPI_Comm comm, const Options& options, const RunOptions& run) {
   validate(options);
-  const Communicator ranks(comm);
-  Job job(ranks, run);
-  return job.run(read_dataset(ranks, options.data, job.notifier()), options);
+  Job job(comm, run, files_of(options));
+  const Dataset data = read_dataset(job.comm, options.data, job.driver.notify);
+  return job.run({&data, options}, basis_of(job.comm, options.data));
 }
 
 Fit fit(MPI_Comm comm, const Options& options, const Series& series, const RunOptions& run) {
   validate(options);
-  const Communicator ranks(comm);
-  Job job(ranks, run);
-  return job.run(read_dataset(ranks, series, options.data, job.notifier()), options);
+  Job job(comm, run, files_of(options));
+  const Dataset data = read_dataset(job.comm, series, options.data, job.driver.notify);
+  return job.run({&data, options}, "");
+}
+
+Fit infer(MPI_Comm comm, const FittedModel& model, const NewData& data, const RunOptions& run) {
+  const Fitted& fitted = model.contents();
+  if (!is_new(data)) refuse("Inference needs new data. Give files or a series.");
+  Job job(comm, run, files_of(fitted, data));
+  if (job.folder && holds_fit(*job.folder)) {
+    refuse("{} holds a fitted model, which infer would overwrite. Choose another --out.",
+           run.out.string());
+  }
+  if (job.existing == Existing::refuse) job.existing = Existing::replace;  // an earlier inference
+  const Model& values = fitted.model();
+  const Dataset rows = read_data(job.comm, fitted, data, job.driver.notify);
+  return job.run({&rows, options_for(fitted, data), &values}, fitted.basis);
+}
+
+void check(MPI_Comm comm, const Options& options, const Callbacks& callbacks) {
+  validate(options);
+  Job job(comm, {{}, Existing::refuse, {}, callbacks}, {});
+  const Dataset data = read_dataset(job.comm, options.data, job.driver.notify);
+  job.start({&data, options}, [](const Plan& plan) {
+    static_cast<void>(PathSettings::for_training(plan.correction, *plan.make_model(), false));
+  });
 }
 
 }  // namespace hsde

@@ -6,23 +6,18 @@
 
 namespace hsde {
 
-/// One choice of a deck's key, such as a kind of drift with the function that makes it.
-template <class Value>
-struct Choice {
-  std::string_view name;
-  Value value;
-};
-
 [[noreturn]] void refuse_choice(std::string_view key, std::string_view name,
                                 const std::vector<std::string>& names);
 
-/// The value of the Choice called `name`. An unknown name is refused, with the known ones.
-template <class Choices>
-[[nodiscard]] auto choose(const Choices& choices, std::string_view name, std::string_view key) {
+/// The value of the choice of the deck's `key` that is called `name`. An unknown name is refused,
+/// with the known ones.
+template <class Value>
+[[nodiscard]] Value choose(std::string_view key, std::string_view name,
+                           std::initializer_list<std::pair<std::string_view, Value>> choices) {
   std::vector<std::string> names;
-  for (const auto& choice : choices) {
-    if (choice.name == name) return choice.value;
-    names.emplace_back(choice.name);
+  for (const auto& [choice, value] : choices) {
+    if (choice == name) return value;
+    names.emplace_back(choice);
   }
   refuse_choice(key, name, names);
 }

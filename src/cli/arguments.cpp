@@ -14,7 +14,7 @@ namespace hsde::cli {
 namespace {
 
 void add_overrides(CLI::App& app, Overrides& overrides) {
-  app.add_option("--data", overrides.data, "A data file; repeat it for one trial a file")
+  app.add_option("--data", overrides.files, "A data file; repeat it for one trial a file")
       ->type_name("DATA")
       ->allow_extra_args(false);
   app.add_option("--set", overrides.settings, "Sets a key of the deck; may be repeated")
@@ -47,8 +47,13 @@ void add_seed(CLI::App& app, std::int64_t& seed, const std::string& drawn) {
   app.add_option("--seed", seed, "Another seed gives other " + drawn)->capture_default_str();
 }
 
-void add_skip(CLI::App& app, std::vector<std::string>& skip) {
-  app.add_option("--skip", skip, "Scores to leave out, with commas between")
+void add_skip(CLI::App& app, ScoreParts& parts) {
+  const auto skip = [&parts](const std::vector<std::string>& names) {
+    const auto kept = [&](const char* name) { return std::ranges::count(names, name) == 0; };
+    parts = {kept("nelbo"), kept("filter"), kept("forecast"), kept("spectra")};
+  };
+  app.add_option_function<std::vector<std::string>>("--skip", skip,
+                                                    "Scores to leave out, with commas between")
       ->check(CLI::IsMember({"nelbo", "filter", "forecast", "spectra"}))
       ->delimiter(',')
       ->allow_extra_args(false);
@@ -95,7 +100,7 @@ void define(CLI::App& app, SampleCommand& sample) {
   app.add_option(
       "--trial", options.trial,
       "The id of that trial, or of the one whose inputs drive the paths (default: the first)");
-  add_inputs(app, options.inputs);
+  add_inputs(app, sample.overrides.input_files);
   app.get_option("--inputs")->excludes(posterior);
   app.add_option("--initial", options.initial, "The latent state to start from, as X1,X2,...")
       ->delimiter(',')
@@ -108,7 +113,7 @@ void define(CLI::App& app, ForecastCommand& forecast) {
   ForecastOptions& options = forecast.options;
   add_run(app, forecast.run);
   add_overrides(app, forecast.overrides);
-  add_inputs(app, forecast.overrides.inputs);
+  add_inputs(app, forecast.overrides.input_files);
   app.add_option("--horizon", options.horizon, "How far ahead (default: ten typical gaps)");
   app.add_option("--step", options.step, "The time between records (default: the typical gap)");
   app.add_option("--from", options.from, "The origin (default: each trial's last fitted row)")
@@ -133,7 +138,7 @@ void define(CLI::App& app, EvaluateCommand& evaluate) {
   app.add_option("--leads", options.leads, "How many rows to forecast from each (default: 10)");
   app.add_option("--paths", options.paths, "How many paths an origin")->capture_default_str();
   app.add_option("--particles", options.particles, "In each of 8 filters (default: by the size)");
-  add_skip(app, options.skip);
+  add_skip(app, options.parts);
   add_seed(app, options.seed, "draws");
   add_out(app, evaluate.out, "RUN/evaluate");
 }
@@ -145,7 +150,7 @@ void define(CLI::App& app, ReportCommand& report) {
                  "A channel to show; may be repeated (default: the first six)")
       ->type_name("NAME")
       ->allow_extra_args(false);
-  add_skip(app, report.options.skip);
+  add_skip(app, report.options.parts);
   add_out(app, report.out, "RUN/report");
 }
 
@@ -155,7 +160,7 @@ void define(CLI::App& app, PodCommand& pod) {
       ->required()
       ->type_name("");
   app.add_option("--modes", options.modes, "How many modes");
-  app.add_option("--energy", options.energy, "Or the share of the energy that they must hold");
+  app.add_option("--energy", options.energy, "Or the fraction of the energy that they must hold");
   app.add_option("--train", options.train, "The frames that make the modes, counted from 0")
       ->type_name("FIRST:LAST")
       ->delimiter(':')

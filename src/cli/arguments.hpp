@@ -6,12 +6,10 @@
 #include <variant>
 #include <vector>
 
-#include "analysis/evaluate.hpp"
+#include "hsde/fitted_model.hpp"
 #include "report/report.hpp"
 #include "rom/decode.hpp"
 #include "rom/pod.hpp"
-#include "simulate/forecast.hpp"
-#include "simulate/sample.hpp"
 #include "simulate/synthetic/synthetic.hpp"
 
 // The command line as data: a struct for each command.
@@ -20,8 +18,8 @@ namespace hsde::cli {
 
 using Path = std::filesystem::path;
 
-/// --data and --set.
-using Overrides = DataChoice;
+/// --data, --set and --inputs.
+using Overrides = NewData;
 
 /// Where and for how long a command trains.
 struct JobFlags {
@@ -55,6 +53,7 @@ struct InferCommand {
 
 struct SampleCommand {
   Path run, out;
+  Overrides overrides;
   SampleOptions options;
 };
 

@@ -2,14 +2,10 @@
 
 #include <cmath>
 
-#include "api/infer.hpp"
 #include "cli/drawing.hpp"
 #include "cli/signals.hpp"
-#include "deck/validate.hpp"
-#include "inference/overview.hpp"
-#include "readers/read_dataset.hpp"
 #include "simulate/synthetic/data_files.hpp"
-#include "store/results.hpp"
+#include "store/run_folder.hpp"
 
 namespace hsde::cli {
 namespace {
@@ -41,54 +37,49 @@ class Commands {
   }
 
   int operator()(const CheckCommand& command) const {
-    const Options options = options_of(command.input, command.overrides);
-    validate(options);
-    const Dataset data = read_dataset(*comm_, options.data, console_->notifier());
-    const auto problem = Problem::from_data(data, options);
-    static_cast<void>(
-        PathSettings::for_training(problem->options.correction, *problem->model, false));
-    console_->print(describe_plan(*problem));
-    review_plan(*problem, console_->notifier());
+    check(comm_->get(), options_of(command.input, command.overrides), run_options({}).callbacks);
     return 0;
   }
 
   int operator()(const InferCommand& command) const {
     JobFlags job = command.job;
     job.out = out_or(job.out, command.run, "infer");
-    const StoredProblem run = open_results(*comm_, command.run);
-    const Options options =
-        inference_options(run, command.overrides.data, command.overrides.settings);
-    return conclude(infer(run, options, run_options(job)), job.out);
+    return conclude(infer(comm_->get(), model_of(command), command.overrides, run_options(job)),
+                    job.out);
   }
 
   int operator()(const SampleCommand& command) const {
-    const Path out = out_or(command.out, command.run, "sample");
-    return wrote(
-        sample(open_results(*comm_, command.run), command.options, out, console_->notifier()));
+    const Output out = output_of(command, "sample");
+    sample(comm_->get(), model_of(command), command.options, command.overrides, out);
+    return wrote(out.folder / "samples.h5");
   }
 
   int operator()(const ForecastCommand& command) const {
-    const Path out = out_or(command.out, command.run, "forecast");
-    forecast(open_results(*comm_, command.run), command.overrides, command.options, out,
-             console_->notifier());
-    return wrote(out);
+    const Output out = output_of(command, "forecast");
+    forecast(comm_->get(), model_of(command), command.options, command.overrides, out);
+    return wrote(out.folder);
   }
 
   int operator()(const EvaluateCommand& command) const {
-    const Path out = out_or(command.out, command.run, "evaluate");
-    console_->print(evaluate(open_results(*comm_, command.run), command.overrides, command.options,
-                             out, console_->notifier()));
-    return wrote(out / "scores.json");
+    const Output out = output_of(command, "evaluate");
+    console_->print(describe(
+        evaluate(comm_->get(), model_of(command), command.options, command.overrides, out)));
+    return wrote(out.folder / "scores.json");
   }
 
   int operator()(const ReportCommand& command) const {
-    const StoredProblem run = open_results(*comm_, command.run);
+    const FittedModel model = model_of(command);
+    const Path& results = model.contents().file;
     comm_->on_root(check_drawing);
-    const OutputFolder out(*comm_, out_or(command.out, command.run, "report"));
-    const Path numbers = out / "numbers";
-    compute_report(run, command.options, numbers);
-    comm_->on_root(
-        [&] { console_->print(draw_report(results_file(command.run), numbers, out.path())); });
+    OutputFolder out(*comm_, out_or(command.out, command.run, "report"), {results});
+    out.claim(report_files);
+    out.lock();
+    compute_report(model.contents(), command.options, out.subfolder(report_numbers));
+    out.remove(report_files);
+    out.write(report_files, model.id(), [&] {
+      comm_->on_root(
+          [&] { console_->print(draw_report(results, out / report_numbers, out.path())); });
+    });
     console_->print(fmt::format("The report is {}", (out / "report.html").string()));
     return 0;
   }
@@ -113,10 +104,18 @@ class Commands {
   }
 
  private:
+  [[nodiscard]] FittedModel model_of(const auto& command) const {
+    return load(comm_->get(), command.run);
+  }
+
+  [[nodiscard]] Output output_of(const auto& command, std::string_view name) const {
+    return {out_or(command.out, command.run, name), false, console_->notifier()};
+  }
+
   [[nodiscard]] Options options_of(const Path& input, const Overrides& overrides) const {
     Options options;
     comm_->together([&] { options = read_options(input, overrides.settings); });
-    if (!overrides.data.empty()) options.data.path = overrides.data;
+    if (!overrides.files.empty()) options.data.path = overrides.files;
     return options;
   }
 

@@ -85,6 +85,11 @@ void Console::error(std::string_view text) {
 }
 
 void Console::progress(const Progress& now) {
+  if (now.stage != shown_.stage) {
+    first_.reset();
+    shown_ = {};
+    loss_sum_ = loss_count_ = 0;
+  }
   if (std::isfinite(now.loss)) {
     loss_sum_ += now.loss;
     loss_count_ += 1;
@@ -100,8 +105,8 @@ void Console::progress(const Progress& now) {
                                                     static_cast<double>(now.step - first_->step)
                                               : now.seconds / static_cast<double>(now.step);
   const std::string figures =
-      fmt::format("step {}/{}  loss {:.6g}  {} left", now.step, now.steps,
-                  loss_count_ > 0 ? loss_sum_ / loss_count_ : now.loss,
+      fmt::format("{}step {}/{}  loss {:.6g}  {} left", now.stage.empty() ? "" : now.stage + ": ",
+                  now.step, now.steps, loss_count_ > 0 ? loss_sum_ / loss_count_ : now.loss,
                   clock_time(pace * static_cast<double>(now.steps - now.step)));
   shown_ = now;
   loss_sum_ = loss_count_ = 0;

@@ -105,9 +105,9 @@ Dataset Dataset::with_later_inputs(const Inputs& later, const Notify& notify) co
   return other;
 }
 
-Dataset Dataset::on(const Communicator& comm) const {
+Dataset Dataset::on(const Communicator* comm) const {
   Dataset other = *this;
-  other.comm_ = &comm;
+  other.comm_ = comm;
   return other;
 }
 
@@ -118,6 +118,12 @@ void Dataset::check_inputs_cover(const Trial& trial, double until) const {
 std::string Dataset::describe_size() const {
   return fmt::format("{} rows, {} trial(s) and {} channel(s)", timeline_.time.size(),
                      timeline_.trials.size(), channels_.size());
+}
+
+std::vector<std::string> Dataset::trial_ids() const {
+  std::vector<std::string> ids(timeline_.trials.size());
+  std::ranges::transform(timeline_.trials, ids.begin(), &Trial::id);
+  return ids;
 }
 
 }  // namespace hsde

@@ -32,13 +32,18 @@ class Dataset {
   /// The values [rows, D] of some rows of the timeline; NaN where missing.
   [[nodiscard]] std::vector<double> fetch(Range rows) const;
 
-  /// A hash of the times, trials, values and exposures in use, and of the inputs.
-  [[nodiscard]] std::uint64_t fingerprint() const;
+  /// How these data differ from those of `before`, if they do by more than the relative `rounding`
+  /// of a value.
+  [[nodiscard]] std::optional<std::string> change_from(const Dataset& before,
+                                                       double rounding) const;
+  /// The hash by which a checkpoint of format 1 knows its data: it has no names, and rounds values.
+  [[nodiscard]] std::uint64_t format1_fingerprint() const;
   /// Such as "160 rows, 16 trial(s) and 2 channel(s)". Not collective.
   [[nodiscard]] std::string describe_size() const;
 
   [[nodiscard]] const Communicator& comm() const { return *comm_; }
   [[nodiscard]] const std::vector<std::string>& channels() const { return channels_; }
+  [[nodiscard]] std::vector<std::string> trial_ids() const;
   [[nodiscard]] const Timeline& timeline() const { return timeline_; }
   [[nodiscard]] const Inputs& inputs() const { return inputs_; }
 
@@ -46,8 +51,8 @@ class Dataset {
   [[nodiscard]] Dataset with_trials(std::vector<Trial> trials) const;
   /// The same rows, with the inputs that `later` names replaced, each from its first time there on.
   [[nodiscard]] Dataset with_later_inputs(const Inputs& later, const Notify& notify) const;
-  /// The same rows, for a communicator with the same ranks. Not collective.
-  [[nodiscard]] Dataset on(const Communicator& comm) const;
+  /// The same rows, for a communicator with the same ranks, or for none. Not collective.
+  [[nodiscard]] Dataset on(const Communicator* comm) const;
 
   /// Refuses inputs that are not known from the trial's first row to `until`, but for rounding. Not
   /// collective: it does the same on every rank.

@@ -1,9 +1,12 @@
 // The members of Dataset that put it in a file, bring it back, and tell whether it has changed.
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
+#include "base/spelling.hpp"
 #include "data/dataset.hpp"
 
 namespace hsde {
@@ -72,7 +75,33 @@ std::vector<std::int64_t> Dataset::trial_rows() const {
   return rows;
 }
 
-std::uint64_t Dataset::fingerprint() const {
+std::optional<std::string> Dataset::change_from(const Dataset& before, double rounding) const {
+  if (before.describe_size() != describe_size()) {
+    return fmt::format("the data had {}, and now have {}", before.describe_size(), describe_size());
+  }
+  for (const auto& [noun, then, now] : {std::tuple{"channels", before.channels_, channels_},
+                                        {"inputs", before.inputs_.names, inputs_.names},
+                                        {"trials", before.trial_ids(), trial_ids()}}) {
+    if (then == now) continue;
+    return fmt::format("the {} were {}, and are now {}", noun, list_briefly(then),
+                       list_briefly(now));
+  }
+  const auto frame = [](const Dataset& data) {
+    const Timeline& timeline = data.timeline_;
+    FlatSignals flat = flatten(data.inputs_);
+    return std::tuple(std::tie(timeline.time, timeline.dated, timeline.exposure), data.trial_rows(),
+                      flat.rows, flat.knots,
+                      flat.rows.empty() ? std::vector<std::int64_t>{} : trial_sources(timeline));
+  };
+  const Range mine = comm_->local_range(std::ssize(timeline_.time));
+  const bool same = std::ranges::equal(fetch(mine), before.fetch(mine), [&](double a, double b) {
+    return std::isnan(a) ? std::isnan(b) : std::abs(a - b) <= rounding * std::abs(a);
+  });
+  if (!comm_->any(!same) && frame(*this) == frame(before)) return {};
+  return "a time or a value in the data has changed";
+}
+
+std::uint64_t Dataset::format1_fingerprint() const {
   const Index count = std::ssize(timeline_.time);
   const Range mine = comm_->local_range(count);
   std::vector<double> values = fetch(mine);
@@ -105,8 +134,7 @@ std::uint64_t Dataset::fingerprint() const {
 void Dataset::store(Hdf5Writer& file, std::vector<double>& rows) const {
   const Range mine = comm_->local_range(std::ssize(timeline_.time));
   rows = fetch(mine);
-  std::vector<std::string> ids;
-  for (const Trial& trial : timeline_.trials) ids.push_back(trial.id);
+  const std::vector<std::string> ids = trial_ids();
   file.add_texts("data/channel", channels_);
   file.add_texts("data/trial_id", ids);
   file.add("data/trial_rows", trial_rows(), {std::ssize(ids), 3});

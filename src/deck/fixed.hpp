@@ -15,4 +15,8 @@ namespace hsde {
   });
 }
 
+[[nodiscard]] inline bool pins_terms(const DriftOptions& drift) {
+  return !drift.fixed_terms.empty() || !drift.excluded_terms.empty();
+}
+
 }  // namespace hsde

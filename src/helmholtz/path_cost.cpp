@@ -1,52 +1,42 @@
 #include "helmholtz/path_cost.hpp"
 
-#include <array>
-
-#include "base/choice.hpp"
-
 namespace hsde {
 namespace {
 
 constexpr int all_derivatives = 3;
 
-Gauge gauge_of(const CorrectionOptions& options) {
-  constexpr std::array<Choice<Gauge>, 2> gauges{
-      {{"sqrt", Gauge::sqrt}, {"symmetric", Gauge::symmetric}}};
-  return choose(gauges, options.gauge, "correction.gauge");
-}
-
 /// An affine drift needs no draws, and has no Hermite coefficient above the first.
-PathSettings closed_form(const CorrectionOptions& options, Index dim) {
-  return {std::min(options.degree, 1), gauge_of(options), all_derivatives, StateRule::mean(),
-          options.degree > 0 ? StateRule::mean() : StateRule::sigma_points(dim)};
+PathSettings closed_form(const CorrectionSpec& spec, Index dim) {
+  return {std::min(spec.degree, 1), spec.gauge, all_derivatives, StateRule::mean(),
+          spec.degree > 0 ? StateRule::mean() : StateRule::sigma_points(dim)};
 }
 
 }  // namespace
 
-PathSettings PathSettings::for_training(const CorrectionOptions& options, const Model& model,
+PathSettings PathSettings::for_training(const CorrectionSpec& spec, const Model& model,
                                         bool deterministic) {
-  if (model.drift->is_affine()) return closed_form(options, model.dim());
+  if (model.drift->is_affine()) return closed_form(spec, model.dim());
   PathSettings settings{
-      options.degree,
-      gauge_of(options),
-      options.stein_order,
-      StateRule::random(options.samples),
+      spec.degree,
+      spec.gauge,
+      spec.stein_order,
+      StateRule::random(spec.samples),
       deterministic ? StateRule::sigma_points(model.dim()) : StateRule::antithetic(1),
       !deterministic && model.parameters.learned_count() > 0};
-  if (options.degree > 0 && options.estimator == "quadrature") {
-    settings.coefficients = StateRule::quadrature(model.dim(), options.nodes);
-  } else if (options.estimator == "taylor") {
+  if (spec.degree > 0 && spec.estimator == Estimator::quadrature) {
+    settings.coefficients = StateRule::quadrature(model.dim(), spec.nodes);
+  } else if (spec.estimator == Estimator::taylor) {
     settings.coefficients = StateRule::mean();
     settings.stein_order = all_derivatives;
   }
   return settings;
 }
 
-PathSettings PathSettings::for_reporting(const CorrectionOptions& options, const Model& model) {
-  if (model.drift->is_affine()) return closed_form(options, model.dim());
+PathSettings PathSettings::for_reporting(const CorrectionSpec& spec, const Model& model) {
+  if (model.drift->is_affine()) return closed_form(spec, model.dim());
   constexpr Index pairs = 8;
   return {
-      options.degree, gauge_of(options), all_derivatives,
+      spec.degree, spec.gauge, all_derivatives,
       model.dim() <= pairs ? StateRule::sigma_points(model.dim()) : StateRule::antithetic(pairs),
       StateRule::antithetic(pairs)};
 }

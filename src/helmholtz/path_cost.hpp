@@ -8,6 +8,15 @@
 
 namespace hsde {
 
+enum class Estimator { monte_carlo, quadrature, taylor };
+
+struct CorrectionSpec {
+  int degree = 1;
+  Gauge gauge = Gauge::sqrt;
+  Estimator estimator = Estimator::monte_carlo;
+  int stein_order = 1, samples = 1, nodes = 3;
+};
+
 /// How the path cost is estimated.
 struct PathSettings {
   int degree = 1;
@@ -17,12 +26,11 @@ struct PathSettings {
   StateRule scoring = StateRule::antithetic(1);   // for the cost itself
   bool draws_weights = false;                     // if not, uncertain weights stand at their means
 
-  /// What `options` asks for. If `deterministic`, the cost is scored at sigma points.
-  [[nodiscard]] static PathSettings for_training(const CorrectionOptions& options,
-                                                 const Model& model, bool deterministic);
+  /// What `spec` asks for. If `deterministic`, the cost is scored at sigma points.
+  [[nodiscard]] static PathSettings for_training(const CorrectionSpec& spec, const Model& model,
+                                                 bool deterministic);
   /// Accurate coefficients, which make the bound tight, and random states, which keep it a bound.
-  [[nodiscard]] static PathSettings for_reporting(const CorrectionOptions& options,
-                                                  const Model& model);
+  [[nodiscard]] static PathSettings for_reporting(const CorrectionSpec& spec, const Model& model);
 };
 
 /// c(t) = E_q |G^-1 (f - f_q - h)|^2 / 2, at one time in each lane.

@@ -18,7 +18,7 @@ Index owned_ends(const Mesh& mesh) {
 CondensedSystem::CondensedSystem(const Problem& problem, Range entries)
     : problem_(&problem),
       entries_(entries),
-      degree_(*problem.options.posterior.degree),
+      degree_(problem.plan.elements()->degree),
       interior_((degree_ - 1) * entries.size()),
       chain_(problem.comm(), owned_ends(problem.partition.mesh), entries.size(),
              !problem.partition.mesh.segments.empty() &&
@@ -36,7 +36,7 @@ CondensedSystem::CondensedSystem(const Problem& problem, Range entries)
 }
 
 double CondensedSystem::bytes(const Problem& problem, Index size) {
-  const Index degree = *problem.options.posterior.degree;
+  const Index degree = problem.plan.elements()->degree;
   const Index numbers = (degree * degree + 5) * size * size + (2 * degree + 8) * size;
   return 8.0 * static_cast<double>(numbers * problem.segments()) / problem.comm().size();
 }

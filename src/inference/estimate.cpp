@@ -10,41 +10,41 @@ namespace hsde {
 namespace {
 
 /// As many draws as a few seconds of one core allow, but at least a time for each row.
-Effort affordable_effort(const Problem& problem, const PathSettings& settings) {
+Effort affordable_effort(const Problem& problem, const Model& model, const PathSettings& settings) {
   constexpr double budget = 2e10;  // multiplications
-  const auto dim = static_cast<double>(problem.model->dim());
+  const auto dim = static_cast<double>(model.dim());
   const auto columns =
       static_cast<double>(settings.scoring.size()) +
       static_cast<double>(settings.coefficients.size()) * std::pow(dim + 1, settings.degree);
-  const double sample = 1e3 + 20 * std::pow(dim, 3) +
-                        4 * columns * static_cast<double>(problem.model->parameters.size());
+  const double sample =
+      1e3 + 20 * std::pow(dim, 3) + 4 * columns * static_cast<double>(model.parameters.size());
   const auto affordable = static_cast<Index>(budget / sample) / problem.segments();
   const Index least = (problem.rows() + problem.segments() / 2) / problem.segments();
   // With no states to draw, all the error is in the times, and it falls as their count to the 1.5.
-  const Index most = problem.model->drift->is_affine() ? 512 : 32;
+  const Index most = model.drift->is_affine() ? 512 : 32;
   const Index times = std::max({Index{1}, least, std::min(affordable / 16, most)});
   return {std::clamp<Index>(affordable / times, 8, 16), times};
 }
 
 }  // namespace
 
-Estimate estimate_nelbo(const Problem& problem, const PathSettings& settings, Effort effort,
-                        const std::function<bool()>& hurry) {
+Estimate estimate_nelbo(const Problem& problem, const Model& model, const PathSettings& settings,
+                        Effort effort, const std::function<bool()>& hurry) {
   std::unique_ptr<Objective> objective;
   problem.comm().together([&] {
-    objective = make_objective(*problem.model, *problem.posterior, problem.partition, settings,
+    objective = make_objective(model, *problem.posterior, problem.partition, settings,
                                Precision::double_precision);
   });
   const Entries points = problem.points->entries();
   const Range all{0, std::ssize(problem.partition.mesh.segments)};
-  if (problem.options.posterior.kind != "amortized") {
+  if (problem.plan.elements() != nullptr) {
     objective->grade_times(points, std::span(&all, 1));
   }
   const TimeRule times = TimeRule::stratified(effort.times);
   Numbers replicates;
   for (Index n = 0; n < effort.replicates; ++n) {
     if (n >= 2 && hurry && problem.comm().any(hurry())) break;
-    const Pass pass{std::span(&all, 1), &times, problem.options.train.seed, first_report_step + n};
+    const Pass pass{std::span(&all, 1), &times, problem.plan.train.seed, first_report_step + n};
     replicates.push_back(objective->evaluate(pass, points, nullptr));
   }
   problem.comm().reduce(replicates);
@@ -59,15 +59,16 @@ Estimate mean_of(std::span<const double> replicates) {
   return {mean, std::sqrt(squares / (count - 1) / count)};
 }
 
-Estimate estimate_nelbo(const Problem& problem, const std::function<bool()>& hurry) {
-  const auto settings = PathSettings::for_reporting(problem.options.correction, *problem.model);
-  return estimate_nelbo(problem, settings, affordable_effort(problem, settings), hurry);
+Estimate estimate_nelbo(const Problem& problem, const Model& model,
+                        const std::function<bool()>& hurry) {
+  const auto settings = PathSettings::for_reporting(problem.plan.correction, model);
+  return estimate_nelbo(problem, model, settings, affordable_effort(problem, model, settings),
+                        hurry);
 }
 
-Estimate estimate_nelbo_quickly(const Problem& problem) {
-  return estimate_nelbo(
-      problem, PathSettings::for_training(problem.options.correction, *problem.model, false),
-      {3, 1});
+Estimate estimate_nelbo_quickly(const Problem& problem, const Model& model) {
+  return estimate_nelbo(problem, model,
+                        PathSettings::for_training(problem.plan.correction, model, false), {3, 1});
 }
 
 }  // namespace hsde

@@ -1,12 +1,10 @@
-#include "inference/lbfgs.hpp"
-
 #include <petsctao.h>
 
 #include <algorithm>
 #include <cmath>
 #include <exception>
 
-#include "inference/fixed_times.hpp"
+#include "inference/optimizers.hpp"
 #include "posterior/plain_factors.hpp"
 
 namespace hsde {
@@ -14,15 +12,14 @@ namespace {
 
 /// Minimises in rounds. Within one, the time rule and the scaling stand still, and TAO sees a fixed
 /// smooth function of z, where parameters = origin + scale * z.
-class Lbfgs {
+class Lbfgs final : public Stage {
  public:
-  explicit Lbfgs(Training& training)
-      : training_(&training),
+  Lbfgs(Training& training, Driver& driver)
+      : state_(&training),
         problem_(&training.problem),
         parameters_(&problem_->model->parameters),
-        state_(&training.state),
-        loss_(*problem_, true, training.timers),
-        times_(TimeRule::lobatto(*problem_->options.train.samples)),
+        loss_(*problem_, true, driver.timers),
+        times_(TimeRule::lobatto(training.samples)),
         all_{0, std::ssize(problem_->partition.mesh.segments)},
         shards_(problem_->comm(), parameters_->size()),
         shared_(shards_.mine().size()),
@@ -31,28 +28,36 @@ class Lbfgs {
         origin_(size_),
         scale_(size_, 0.125),
         position_(size_),
-        factors_(problem_->posterior->blocks()) {}
+        gradient_(size_),
+        factors_(problem_->posterior->blocks()),
+        // Far from the optimum the curvature changes quickly, and a coarse time rule points the
+        // way.
+        coarse_end_(is_exacting() ? 0
+                                  : std::min<std::int64_t>(21, *problem_->plan.train.steps / 2)) {}
 
-  bool run() {
-    const std::int64_t steps = *problem_->options.train.steps;
-    // Far from the optimum the curvature changes quickly, and a coarse time rule points the way.
-    std::int64_t coarse_end = is_exacting() ? 0 : std::min<std::int64_t>(21, steps / 2);
-    while (state_->step < steps && state_->converged == 0) {
-      const Index nodes = *problem_->options.train.samples;
-      const bool coarse = state_->step < coarse_end;
-      begin_round(std::min(nodes, std::max<Index>(nodes / 3, 3)));
-      times_ = TimeRule::lobatto(coarse ? nodes / 2 + 1 : nodes);
-      round_end_ = std::min(
-          steps, state_->step + (coarse ? 7 : std::clamp<std::int64_t>(state_->step, 20, 200)));
-      solve();
-      if (requests_.stop) return false;
-      if (add_times_for_spikes(*problem_)) continue;  // the noise has fallen
-      const bool idle = recent_.front() - recent_.back() < tolerance() && state_->step < steps;
-      if (!idle && (is_exacting() || !has_stalled())) continue;
-      coarse_end = 0;
-      state_->converged = coarse ? 0 : 1;
+  [[nodiscard]] bool finished() const override {
+    return state_->step >= last_step() || state_->converged != 0;
+  }
+  [[nodiscard]] std::int64_t last_step() const override { return *problem_->plan.train.steps; }
+
+  bool prepare(Requests& /*requests*/) override {
+    if (!tao_ && sweeps_left_ == 0) begin_round();
+    return false;
+  }
+
+  std::optional<double> step() override {
+    if (sweeps_left_ > 0) {
+      equilibrate();
+      if (--sweeps_left_ == 0) create_solver();
+      return {};
     }
-    return true;
+    const std::size_t known = std::max<std::size_t>(recent_.size(), 1);
+    iterate();
+    const std::optional<double> loss =
+        recent_.size() > known ? std::optional(recent_.back()) : std::nullopt;
+    const std::int64_t steps = state_->step + (loss ? 1 : 0);
+    if (is_stuck_ || steps >= round_end_ || has_stalled()) end_round(steps);
+    return loss;
   }
 
  private:
@@ -91,10 +96,9 @@ class Lbfgs {
 
   double evaluate(std::span<const double> z, std::span<double> z_bar) {
     move_to(z);
-    Requests requests = training_->supervisor.poll();
+    Requests none;
     loss_.points_gradient().clear();
-    const double loss = loss_.evaluate({std::span(&all_, 1), &times_}, 1, requests);
-    requests_ = {requests_.checkpoint || requests.checkpoint, requests_.stop || requests.stop};
+    const double loss = loss_.evaluate({std::span(&all_, 1), &times_}, 1, none);
 
     for (Index i = 0; i < shared_; ++i) {
       const double slope = loss_.shared_gradient()[shards_.mine().begin + i];
@@ -108,43 +112,48 @@ class Lbfgs {
   }
 
   /// Moves the origin to the present values, and fits the grading and the scale to them.
-  void begin_round(Index nodes) {
+  void begin_round() {
     recent_.clear();
-    times_ = TimeRule::lobatto(nodes);
+    times_ = TimeRule::lobatto(std::min(state_->samples, std::max(state_->samples / 3, 3)));
     std::copy_n(parameters_->values().begin() + shards_.mine().begin, shared_, origin_.begin());
     factors_.from_points(points_of(origin_), problem_->points->entries().first(size_ - shared_));
     z_.clear();
-    if (problem_->options.posterior.kind != "amortized") loss_.grade_times(std::span(&all_, 1));
-    Numbers gradient(size_);
-    const double loss = evaluate(z_.entries(), gradient);
-    if (state_->step == 0) training_->set_first_loss(loss);
-    equilibrate(gradient);
+    loss_.grade_times(std::span(&all_, 1));
+    const double loss = evaluate(z_.entries(), gradient_);
+    if (state_->step == 0) state_->set_first_loss(loss);
+    sweeps_left_ = probe_count_ == 0 ? 3 : 1;
+  }
+
+  void end_round(std::int64_t steps) {
+    tao_.reset();
+    if (state_->add_times_for_spikes()) return;  // the noise has fallen
+    const bool idle = recent_.front() - recent_.back() < tolerance() && steps < last_step();
+    if (!idle && (is_exacting() || !has_stalled())) return;
+    coarse_end_ = 0;
+    state_->converged = is_coarse_ ? 0 : 1;
   }
 
   /// Scales each row of the Hessian toward unit norm, from its products with random signs. Lengths
   /// of elements and precisions of rows span orders of magnitude, and L-BFGS cannot learn them all.
-  void equilibrate(Numbers& gradient) {
+  void equilibrate() {
     constexpr Index probes = 4;
     constexpr double length = 1e-5;
-    const Index sweeps = std::exchange(scaled_, true) ? 1 : 3;
     Numbers z(size_);
     Numbers moved(size_);
-    for (Index sweep = 0; sweep < sweeps && !requests_.stop; ++sweep) {
-      Numbers square(size_);
-      for (Index probe = 0; probe < probes; ++probe, ++probe_count_) {
-        for (Index i = 0; i < size_; ++i) z[i] = is_learned(i) ? length * random_sign(i) : 0;
-        evaluate(z, moved);
-        for (Index i = 0; i < size_; ++i)
-          square[i] += std::pow((moved[i] - gradient[i]) / length, 2);
-      }
-      for (Index i = 0; i < size_; ++i) {
-        if (!std::isnormal(square[i])) continue;
-        // Powers of a root of 2 keep the rounding of the differences out of the iterates.
-        const double factor = std::exp2(std::round(-std::log2(square[i] / probes) / 2) / 2);
-        const double scale = std::min(scale_[i] * factor, 1.0);
-        gradient[i] *= scale / scale_[i];
-        scale_[i] = scale;
-      }
+    Numbers square(size_);
+    for (Index probe = 0; probe < probes; ++probe, ++probe_count_) {
+      for (Index i = 0; i < size_; ++i) z[i] = is_learned(i) ? length * random_sign(i) : 0;
+      evaluate(z, moved);
+      for (Index i = 0; i < size_; ++i)
+        square[i] += std::pow((moved[i] - gradient_[i]) / length, 2);
+    }
+    for (Index i = 0; i < size_; ++i) {
+      if (!std::isnormal(square[i])) continue;
+      // Powers of a root of 2 keep the rounding of the differences out of the iterates.
+      const double factor = std::exp2(std::round(-std::log2(square[i] / probes) / 2) / 2);
+      const double scale = std::min(scale_[i] * factor, 1.0);
+      gradient_[i] *= scale / scale_[i];
+      scale_[i] = scale;
     }
   }
 
@@ -159,8 +168,13 @@ class Lbfgs {
     return uniform(0, Purpose::weights, first_report_step + probe_count_, global) < 0.5 ? -1 : 1;
   }
 
-  void solve() {
-    PetscHandle<Tao, TaoDestroy> tao;
+  void create_solver() {
+    is_coarse_ = state_->step < coarse_end_;
+    times_ = TimeRule::lobatto(is_coarse_ ? state_->samples / 2 + 1 : state_->samples);
+    round_end_ =
+        std::min(last_step(),
+                 state_->step + (is_coarse_ ? 7 : std::clamp<std::int64_t>(state_->step, 20, 200)));
+    auto& tao = tao_.emplace();
     Mat hessian = nullptr;
     check_petsc(TaoCreate(problem_->comm().get(), tao.out()));
     check_petsc(TaoSetType(tao.get(), TAOBQNLS));
@@ -171,21 +185,17 @@ class Lbfgs {
     check_petsc(MatLMVMSetHistorySize(hessian, lbfgs_history));
     check_petsc(MatLMVMSymBroydenSetScaleType(hessian, MAT_LMVM_SYMBROYDEN_SCALE_SCALAR));
     check_petsc(TaoSetFromOptions(tao.get()));
-    const PetscErrorCode code = TaoSolve(tao.get());
+  }
+
+  /// One iteration. TAO keeps its history from call to call, and begins each at the last iterate,
+  /// which is not evaluated again.
+  void iterate() {
+    knows_start_ = !recent_.empty();
+    check_petsc(TaoSetRecycleHistory(tao_->get(), knows_start_ ? PETSC_TRUE : PETSC_FALSE));
+    const PetscErrorCode code = TaoSolve(tao_->get());
     if (failure_) std::rethrow_exception(failure_);
     check_petsc(code);
     move_to(z_.entries());
-  }
-
-  /// Whether the round goes on after an accepted iterate.
-  bool accept(double loss) {
-    training_->record(loss);
-    recent_.push_back(loss);
-    if (std::exchange(requests_.checkpoint, false)) {
-      move_to(z_.entries());
-      training_->supervisor.checkpoint();
-    }
-    return state_->step < round_end_ && !has_stalled() && !requests_.stop;
   }
 
   /// No exception may pass through PETSc's frames.
@@ -204,6 +214,11 @@ class Lbfgs {
     auto& self = *static_cast<Lbfgs*>(context);
     return self.guarded([&] {
       const Entries gradient(z_bar);
+      if (std::exchange(self.knows_start_, false)) {
+        *loss = self.recent_.back();
+        std::ranges::copy(self.gradient_, gradient.begin());
+        return;
+      }
       *loss = self.evaluate(Entries(z), gradient);
       // A step into overflow looks like a steep rise, from which the line search backs away.
       if (self.recent_.empty()) self.recent_.push_back(*loss);
@@ -220,17 +235,22 @@ class Lbfgs {
       PetscInt iteration = 0;
       double loss = 0;
       double slope = 0;
-      check_petsc(TaoGetSolutionStatus(tao, &iteration, &loss, &slope, nullptr, nullptr, nullptr));
-      if (slope == 0 || (iteration > 0 && !self.accept(loss))) {
-        check_petsc(TaoSetConvergedReason(tao, TAO_CONVERGED_USER));
-      }
+      TaoConvergedReason reason = TAO_CONTINUE_ITERATING;
+      check_petsc(TaoGetSolutionStatus(tao, &iteration, &loss, &slope, nullptr, nullptr, &reason));
+      self.is_stuck_ = slope == 0 || reason != TAO_CONTINUE_ITERATING;
+      if (iteration == 0 && slope != 0) return;
+      check_petsc(TaoSetConvergedReason(tao, TAO_CONVERGED_USER));
+      if (slope == 0) return;
+      self.recent_.push_back(loss);
+      Vec gradient = nullptr;
+      check_petsc(TaoGetGradient(tao, &gradient, nullptr, nullptr));
+      std::ranges::copy(Entries(gradient), self.gradient_.begin());
     });
   }
 
-  Training* training_;
+  Training* state_;
   Problem* problem_;
   Parameters* parameters_;
-  TrainingState* state_;
   Loss loss_;
   TimeRule times_;
   Range all_;
@@ -238,19 +258,22 @@ class Lbfgs {
   Index shared_, size_;  // of z on this rank: its shard of the shared parameters, then its points
   DistributedVector z_;
   Numbers origin_, scale_, position_;
+  Numbers gradient_;  // at the origin, and then at the last iterate
   PlainFactors factors_;
-  bool scaled_ = false;
+  std::int64_t coarse_end_;
+  std::optional<PetscHandle<Tao, TaoDestroy>> tao_;  // of this round, once the scale is fitted
+  int sweeps_left_ = 0;
+  bool is_coarse_ = false, knows_start_ = false, is_stuck_ = false;
   std::int64_t probe_count_ = 0;
   std::int64_t round_end_ = 0;
   Numbers recent_;  // the losses of this round
-  Requests requests_;
   std::exception_ptr failure_;
 };
 
 }  // namespace
 
-bool train_by_lbfgs(Training& training) {
-  return Lbfgs(training).run();
+std::unique_ptr<Stage> make_lbfgs(Training& training, Driver& driver) {
+  return std::make_unique<Lbfgs>(training, driver);
 }
 
 }  // namespace hsde

@@ -9,13 +9,11 @@ Loss::Loss(Problem& problem, bool deterministic, Timers& timers)
       timers_(&timers),
       message_(header_size + problem.model->parameters.size()),
       points_gradient_(problem.make_points()) {
-  const Options& options = problem.options;
   problem.comm().together([&] {
     objective_ = make_objective(
         *problem.model, *problem.posterior, problem.partition,
-        PathSettings::for_training(options.correction, *problem.model, deterministic),
-        options.train.precision == "single" ? Precision::single_precision
-                                            : Precision::double_precision);
+        PathSettings::for_training(problem.plan.correction, *problem.model, deterministic),
+        problem.plan.train.precision);
   });
 }
 
@@ -50,6 +48,7 @@ void Loss::measure(const Pass& pass) {
 }
 
 void Loss::grade_times(std::span<const Range> runs) {
+  if (problem_->plan.elements() == nullptr) return;
   problem_->points->update_ghosts();
   objective_->grade_times(problem_->points->entries(), runs);
 }

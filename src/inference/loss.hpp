@@ -4,17 +4,11 @@
 #include <span>
 #include <vector>
 
+#include "inference/driver.hpp"
 #include "inference/problem.hpp"
 #include "objective/objective.hpp"
-#include "parallel/timers.hpp"
 
 namespace hsde {
-
-/// What a rank asks of all ranks.
-struct Requests {
-  bool checkpoint = false;
-  bool stop = false;
-};
 
 /// The nELBO of all ranks plus the priors, with its gradient. An evaluation sends one control point
 /// to a neighbour and back, and makes one allreduce, whatever the length of the data.
@@ -39,6 +33,7 @@ class Loss {
 
   /// See Objective::grade_times. Collective.
   void grade_times(std::span<const Range> runs);
+  [[nodiscard]] const Objective& objective() const { return *objective_; }
 
  private:
   static constexpr Index header_size = 3;  // the loss, and the two requests

@@ -1,12 +1,9 @@
-#include "inference/natural_gradient.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "inference/condensed_system.hpp"
-#include "inference/lbfgs.hpp"
-#include "inference/sizing.hpp"
+#include "inference/optimizers.hpp"
 #include "parallel/memory.hpp"
 
 namespace hsde {
@@ -14,16 +11,17 @@ namespace {
 
 /// Under a fixed model the trials are separate problems. Each takes its own length of step, and
 /// drops out when it is done. A step depends on the points alone, so a resumed run repeats it.
-class NaturalGradient {
+class NaturalGradient final : public Stage {
  public:
-  explicit NaturalGradient(Training& training)
+  NaturalGradient(Training& training, Driver& driver)
       : training_(&training),
+        timers_(&driver.timers),
         problem_(&training.problem),
         segments_(problem_->partition.mesh.segments),
-        loss_(*problem_, true, training.timers),
-        times_(TimeRule::lobatto(*problem_->options.train.samples)),
+        loss_(*problem_, true, driver.timers),
+        times_(TimeRule::lobatto(training.samples)),
         fisher_(*problem_->model, *problem_->posterior, problem_->partition,
-                *problem_->options.posterior.degree),
+                problem_->plan.elements()->degree),
         systems_{CondensedSystem(*problem_, fisher_.curves[0].entries),
                  CondensedSystem(*problem_, fisher_.curves[1].entries)},
         point_(*problem_->posterior, problem_->partition),
@@ -32,30 +30,31 @@ class NaturalGradient {
         step_(origin_.size()),
         of_segments_(segments_.size()) {}
 
-  /// As Training::run, but it also returns once it has stalled.
-  bool run() {
-    TrainingState& state = training_->state;
-    while (state.step < *problem_->options.train.steps && state.converged == 0 && !stalled()) {
-      Requests requests = training_->supervisor.poll();
-      take_gradient(requests);
-      if (state.step == 0) training_->set_first_loss(total_loss());
-      if (requests.stop) return false;
-      if (requests.checkpoint) training_->supervisor.checkpoint();
-      training_->timers.time(Phase::optimizer, [&] { find_direction(); });
-      if (stalled()) break;
-      search_line();
-      training_->record(total_loss());
-      if (!select(&Trial::open) && !stalled()) state.converged = 1;
-    }
+  [[nodiscard]] bool finished() const override {
+    return training_->step >= last_step() || training_->converged != 0 || stalled();
+  }
+  [[nodiscard]] std::int64_t last_step() const override { return *problem_->plan.train.steps; }
+
+  bool prepare(Requests& requests) override {
+    take_gradient(requests);
+    if (training_->step == 0) training_->set_first_loss(total_loss());
     return true;
   }
 
-  /// Whether the steps have promised much more than they could gain.
+  std::optional<double> step() override {
+    timers_->time(Phase::optimizer, [&] { find_direction(); });
+    if (stalled()) return {};
+    search_line();
+    if (!select(&Trial::open) && !stalled()) training_->converged = 1;
+    return total_loss();
+  }
+
+ private:
+  /// Whether the steps have gained much less than their predicted decrease.
   [[nodiscard]] bool stalled() const {
     return !(forgone_ < 10 * tolerance_a_row_ * static_cast<double>(rows_));
   }
 
- private:
   struct Trial {
     double loss = 0;
     double decrement = 0;    // the rate at which the loss falls along the step
@@ -80,7 +79,7 @@ class NaturalGradient {
     for (Index i = 0; i < std::ssize(segments_); ++i) {
       sums[segments_[i].trial] += std::exchange(of_segments_[i], 0);
     }
-    training_->timers.time(Phase::allreduce, [&] { problem_->comm().reduce(sums); });
+    timers_->time(Phase::allreduce, [&] { problem_->comm().reduce(sums); });
     return sums;
   }
 
@@ -110,7 +109,8 @@ class NaturalGradient {
     std::ranges::copy(problem_->points->entries(), origin_.begin());
     const Entries gradient = loss_.points_gradient().entries();
     for_each_batch<double>(segments_, runs_, [&](const SegmentBatch<double>& batch) {
-      fisher_.assemble(batch, times_, origin_, gradient);
+      fisher_.assemble(batch, times_, loss_.objective().grading_of(batch, pass()), origin_,
+                       gradient);
       for (const int curve : {0, 1}) systems_[curve].add(batch, fisher_.curves[curve].system);
     });
     for (CondensedSystem& system : systems_) system.solve(step_, of_segments_);
@@ -123,7 +123,7 @@ class NaturalGradient {
     }
   }
 
-  /// Halves each trial's step until it gains a fair part of what it promises.
+  /// Halves each trial's step until it gains a fair part of its predicted decrease.
   void search_line() {
     constexpr double fair_part = 0.1;
     for (double length = 1; select(&Trial::searching); length /= 2) {
@@ -148,7 +148,7 @@ class NaturalGradient {
   void move(double length) {
     const Entries points = problem_->points->entries();
     for_each_batch<double>(segments_, runs_, [&](const SegmentBatch<double>& batch) {
-      for (Index j = 0; j <= *problem_->options.posterior.degree; ++j) {
+      for (Index j = 0; j <= problem_->plan.elements()->degree; ++j) {
         point_.load(batch, j, origin_);
         point_.move(step_, length, points);
       }
@@ -170,6 +170,7 @@ class NaturalGradient {
   }
 
   Training* training_;
+  Timers* timers_;
   Problem* problem_;
   std::span<const Segment> segments_;
   Index rows_ = problem_->rows();
@@ -190,27 +191,23 @@ class NaturalGradient {
 
 }  // namespace
 
-bool suits_natural_gradient(const Problem& problem) {
+bool suits_natural_gradient(const Training& training) {
+  const Problem& problem = training.problem;
   constexpr Index most_states = 6;  // the cost of a step grows as the sixth power
   const Blocks blocks = problem.posterior->blocks();
-  const Options& options = problem.options;
-  const bool applies =
-      options.train.optimizer == "lbfgs" && problem.model->parameters.learned_count() == 0 &&
-      options.posterior.kind == "elements" && options.correction.degree > 0 &&
-      *options.train.samples > *options.posterior.degree &&  // or the system is singular
-      blocks.size == blocks.dim && blocks.dim <= most_states;
+  const Plan& plan = problem.plan;
+  const bool applies = plan.train.adam() == nullptr &&
+                       problem.model->parameters.learned_count() == 0 &&
+                       plan.elements() != nullptr && plan.correction.degree > 0 &&
+                       training.samples > plan.elements()->degree &&  // or the system is singular
+                       blocks.size == blocks.dim && blocks.dim <= most_states;
   return applies && fits_in_memory(problem.comm(),
                                    problem.bytes + CondensedSystem::bytes(problem, blocks.dim) +
                                        CondensedSystem::bytes(problem, blocks.lower_size()));
 }
 
-bool train_by_natural_gradient(Training& training) {
-  {
-    NaturalGradient steps(training);
-    if (!steps.run()) return false;
-    if (!steps.stalled()) return true;
-  }
-  return train_by_lbfgs(training);
+std::unique_ptr<Stage> make_natural_gradient(Training& training, Driver& driver) {
+  return std::make_unique<NaturalGradient>(training, driver);
 }
 
 }  // namespace hsde

@@ -9,8 +9,6 @@
 #include "data/dates.hpp"
 #include "deck/deck.hpp"
 #include "inference/count_review.hpp"
-#include "inference/sizing.hpp"
-#include "inference/training.hpp"
 #include "parallel/memory.hpp"
 
 namespace hsde {
@@ -82,12 +80,13 @@ std::string describe_exposure(const std::vector<double>& exposure) {
 }
 
 std::string_view segment_noun(const Problem& problem) {
-  return problem.options.posterior.kind == "amortized" ? "trial" : "element";
+  return problem.plan.elements() == nullptr ? "trial" : "element";
 }
 
 }  // namespace
 
-std::string describe_plan(const Problem& problem) {
+std::string describe_plan(const Training& training) {
+  const Problem& problem = training.problem;
   const Dataset& data = *problem.data;
   const TrialTimes& trial_times = problem.trial_times;
   const Index rows = problem.rows();
@@ -111,15 +110,14 @@ std::string describe_plan(const Problem& problem) {
                    problem.point_numbers()));
   line("work",
        fmt::format("{}, {} a step, on {}", counted(problem.segments(), segment_noun(problem)),
-                   counted(samples_per_step(problem), "sample"),
+                   counted(training.samples_per_step(), "sample"),
                    counted(problem.comm().size(), "rank")));
   line("memory",
        fmt::format("about {} per rank, beyond that of the libraries", format_bytes(problem.bytes)));
-  return text + "\n# The deck, with its defaults\n" + write_deck(problem.options);
+  return text + "\n# The deck, with its defaults\n" + write_deck(training.recipe().deck);
 }
 
 void review_plan(const Problem& problem, const Notify& notify) {
-  for (const std::string& warning : problem.warnings) notify(warning);
   const Index idle = problem.comm().size() - problem.segments();
   if (idle > 0) {
     notify(fmt::format("{} will be idle: the data make only {}. Use fewer ranks.",
@@ -133,12 +131,11 @@ void review_plan(const Problem& problem, const Notify& notify) {
   }
 }
 
-void review_fit(const Problem& problem, const Notify& notify) {
-  const Model& model = *problem.model;
-  review_ceilings(model, *problem.data, notify);
+void review_fit(const Model& model, const Dataset& data, const Notify& notify) {
+  review_ceilings(model, data, notify);
   std::vector<std::string> channels;
   for (const Index d : model.likelihood->at_floor(model.parameters)) {
-    channels.push_back(problem.data->channels()[d]);
+    channels.push_back(data.channels()[d]);
   }
   if (!channels.empty()) {
     notify(fmt::format("The noise of {} is at its floor: the data look free of noise there.",

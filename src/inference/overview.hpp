@@ -2,17 +2,17 @@
 
 #include <string>
 
-#include "inference/problem.hpp"
+#include "inference/training.hpp"
 
 namespace hsde {
 
 /// What was understood, for the user to read: the data, the sizes, and the deck with its defaults.
-[[nodiscard]] std::string describe_plan(const Problem& problem);
+[[nodiscard]] std::string describe_plan(const Training& training);
 
 /// Remarks on how the work falls on the ranks.
 void review_plan(const Problem& problem, const Notify& notify);
 
 /// Remarks on the parameters that have fallen to their floors, or hold rates down. Collective.
-void review_fit(const Problem& problem, const Notify& notify);
+void review_fit(const Model& model, const Dataset& data, const Notify& notify);
 
 }  // namespace hsde

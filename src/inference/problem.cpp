@@ -1,22 +1,12 @@
 #include "inference/problem.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
 
-#include "inference/fixed_times.hpp"
-#include "inference/sizing.hpp"
-#include "model/drift/terms.hpp"
-#include "model/observation/ceiling.hpp"
 #include "parallel/row_exchange.hpp"
-#include "plan/data_moments.hpp"
-#include "plan/data_review.hpp"
 #include "plan/defaults.hpp"
-#include "plan/leading_states.hpp"
-#include "plan/operators.hpp"
 #include "posterior/first_guess.hpp"
 
 namespace hsde {
@@ -49,86 +39,40 @@ Index count_values(const Partition& partition) {
   return count;
 }
 
-void start_posterior(Problem& problem, const StartingPoint& start) {
-  problem.posterior->start(problem.partition, start, problem.model->parameters,
-                           problem.points->entries());
-  problem.points->update_ghosts();
-}
-
 }  // namespace
 
-Problem::Problem(const Dataset& dataset, Options resolved, const Units& units)
+Problem::Problem(const Dataset& dataset, Plan its_plan)
     : data(&dataset),
-      options(std::move(resolved)),
-      trial_times(trial_times_of(dataset, units.time)) {
-  const MeshRule rule = mesh_rule(options.posterior);
+      plan(std::move(its_plan)),
+      trial_times(trial_times_of(dataset, plan.recipe.units.time)) {
+  const MeshRule rule = mesh_rule(plan.posterior);
   comm().together([&] {
-    model = std::make_unique<Model>(options.model, units);
-    pin_terms(*model, options.model,
-              variable_names(options, dataset.channels(), dataset.inputs().names));
-    posterior = make_posterior(options.posterior, *model);
+    model = plan.make_model(&posterior);
     partition.mesh = cut_mesh(trial_times, rule, {});
   });
   bytes = check_size(*this);
   partition.trial_times = &trial_times;
   partition.mesh = cut_mesh(trial_times, rule, comm().local_range(segments()));
-  load_rows(partition, dataset, units);
+  load_rows(partition, dataset, model->units);
   values = comm().sum(count_values(partition));
   points.emplace(make_points());
 }
 
-std::unique_ptr<Problem> Problem::from_data(const Dataset& data, const Options& given) {
-  const Index channels = std::ssize(data.channels());
-  check_channels(channels);
-  TrialTimes trial_times = trial_times_of(data, typical_gap(data.timeline()));
-  std::optional<ChannelMeans> rows(std::in_place, data, trial_times);
-  DataMoments moments = measure_moments(*rows, trial_times, data, given.posterior);
-  trial_times.typical_gap = moments.typical_gap;
-  Options options = with_defaults(given, trial_times, channels);
-  check_values(data, options.model);
-  if (has_ceiling(options.model.observation))
-    measure_at_exposure(*rows, trial_times, data, moments);
-  std::vector<std::string> warnings = review_data(*rows, data, moments, options.model);
-  if (std::optional<int>& leading = options.model.drift.leading_states;
-      !leading && !given.posterior.min_length) {
-    leading = find_leading_states(*rows, std::ssize(trial_times.time), moments, options.model);
-    if (leading) {
-      warnings.push_back(fmt::format(
-          "The later channels are functions of the first {}, so the drift makes them follow those. "
-          "To free them, set model.drift.leading_states = {}.",
-          *leading, channels));
-    }
-  }
-  rows.reset();
-
-  StartingPoint start = starting_point(options.model, moments, options.train.seed);
-  auto problem = std::make_unique<Problem>(data, options, start.units);
-  problem->warnings = std::move(warnings);
-  ModelOptions first = options.model;
-  if (first.drift.operators) data.comm().together([&] { read_operators(first, start); });
-  problem->model->start(first, start);
-  problem->samples_are_given = given.train.samples.has_value();
-  add_times_for_spikes(*problem);
-  start_posterior(*problem, start);
-  return problem;
+void Problem::start(const Proposal& proposal, const Model* fitted) {
+  if (fitted == nullptr) model->start(proposal.given_values, proposal.start);
+  posterior->start(partition, proposal.start, model->parameters, points->entries());
+  points->update_ghosts();
+  if (fitted != nullptr) model->parameters.copy_blocks(fitted->parameters);
 }
 
-std::unique_ptr<Problem> Problem::from_model(const Dataset& data, const Options& given,
-                                             const Model& fitted) {
-  const TrialTimes trial_times = trial_times_of(data, fitted.units.time);
-  Options options = with_defaults(given, trial_times, fitted.channels());
-  options.model = given.model;  // its defaults were taken when it was fitted
-  auto problem = std::make_unique<Problem>(data, options, fitted.units);
-  StartingPoint start;
-  start.units = fitted.units;
-  start.center.assign(fitted.dim(), 0);
-  fitted.likelihood->suggest_states(fitted.parameters, start);
-  start_posterior(*problem, start);
-  problem->model->parameters.copy_blocks(fitted.parameters);
-  problem->model->parameters.fix_all();
-  problem->samples_are_given = given.train.samples.has_value();
-  add_times_for_spikes(*problem);
-  return problem;
+Numbers Problem::copy_points() const {
+  const Entries entries = points->entries();
+  return {entries.begin(), entries.begin() + points->owned().size()};
+}
+
+void Problem::set_points(const Numbers& owned) {
+  std::ranges::copy(owned, points->entries().begin());
+  points->update_ghosts();
 }
 
 Index Problem::rows() const {
@@ -147,7 +91,7 @@ Index Problem::point_numbers() const {
 Stretch Problem::fetch(Range ids) const {
   Stretch stretch;
   stretch.partition.trial_times = &trial_times;
-  stretch.partition.mesh = cut_mesh(trial_times, mesh_rule(options.posterior), ids);
+  stretch.partition.mesh = cut_mesh(trial_times, mesh_rule(plan.posterior), ids);
   load_rows(stretch.partition, *data, model->units);
   const auto& wanted = stretch.partition.mesh.segments;
   const Index first = posterior->points_of(wanted.front()).begin;
@@ -169,6 +113,17 @@ DistributedVector Problem::make_points() const {
   const Index owned = owned_points().size();
   return {comm(), owned, posterior->point_size(),
           owned > 0 && !partition.mesh.segments.back().closes_trial};
+}
+
+PosteriorTable Problem::tabulate() const {
+  PosteriorTable table = hsde::tabulate(*model, *posterior, partition, points->entries());
+  const std::vector<Trial>& trials = data->timeline().trials;
+  std::vector<std::int64_t> number;
+  for (Index n = 0; n < std::ssize(trials); ++n) {
+    if (trials[n].fitted.size() > 0) number.push_back(n);
+  }
+  for (std::int64_t& trial : table.trial) trial = number[trial];
+  return table;
 }
 
 }  // namespace hsde

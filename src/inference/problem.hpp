@@ -3,8 +3,9 @@
 #include <memory>
 
 #include "data/dataset.hpp"
+#include "objective/posterior_table.hpp"
 #include "parallel/distributed_vector.hpp"
-#include "posterior/posterior.hpp"
+#include "plan/propose.hpp"
 
 namespace hsde {
 
@@ -18,20 +19,19 @@ struct Stretch {
 /// consecutive run of segments with their rows and control points (docs/method.md, "Distribution").
 /// It points into itself and into the Dataset, so it stays where it is made.
 struct Problem {
-  /// With all values zero. `resolved` has its defaults filled in. Refuses a problem that is too
-  /// large for the memory. Collective.
-  Problem(const Dataset& dataset, Options resolved, const Units& units);
+  /// With all values zero. Refuses a problem that is too large for the memory. Collective.
+  Problem(const Dataset& dataset, Plan its_plan);
   Problem(const Problem&) = delete;
   Problem& operator=(const Problem&) = delete;
   ~Problem() = default;
 
-  /// A new model, with defaults and starting values from the data. Collective.
-  [[nodiscard]] static std::unique_ptr<Problem> from_data(const Dataset& data,
-                                                          const Options& given);
-  /// The posterior of `data` under a copy of `fitted`, in which nothing is learned. Collective.
-  [[nodiscard]] static std::unique_ptr<Problem> from_model(const Dataset& data,
-                                                           const Options& given,
-                                                           const Model& fitted);
+  /// Gives the model and the posterior their starting values; or only the posterior, under the
+  /// values of a `fitted` model. Collective.
+  void start(const Proposal& proposal, const Model* fitted = nullptr);
+  /// This rank's control points, without the ghost.
+  [[nodiscard]] Numbers copy_points() const;
+  /// Collective.
+  void set_points(const Numbers& owned);
 
   [[nodiscard]] const Communicator& comm() const { return data->comm(); }
   [[nodiscard]] Index segments() const { return partition.mesh.total_segments; }
@@ -44,20 +44,25 @@ struct Problem {
   /// A zero vector with the layout of `points`, ghost included. Collective.
   [[nodiscard]] DistributedVector make_points() const;
 
+  /// This rank's part, with the trials counted as in the data.
+  [[nodiscard]] PosteriorTable tabulate() const;
+
   /// Copies the segments `ids` to this rank, from whoever has them. Collective.
   [[nodiscard]] Stretch fetch(Range ids) const;
 
   const Dataset* data;
-  Options options;
-  bool samples_are_given = true;  // or train.samples may rise with the precision of the rows
+  const Plan plan;
   TrialTimes trial_times;
   std::unique_ptr<Model> model;
   std::unique_ptr<Posterior> posterior;
   Partition partition;
-  Index values = 0;                   // observed, on all ranks
-  double bytes = 0;                   // that the fullest rank needs, roughly
-  std::vector<std::string> warnings;  // about the data, when a new model starts from them
+  Index values = 0;  // observed, on all ranks
+  double bytes = 0;  // that the fullest rank needs, roughly
   std::optional<DistributedVector> points;
 };
+
+/// Returns the bytes that a rank needs, roughly, or refuses the problem (docs/cluster.md, "Sizing a
+/// job"). Only the model, the posterior family and the count of segments need be there. Collective.
+[[nodiscard]] double check_size(const Problem& problem);
 
 }  // namespace hsde

@@ -10,12 +10,12 @@ constexpr std::int64_t latest_plateau = 7500;
 
 }  // namespace
 
-std::int64_t RateSchedule::end(const TrainOptions& train) const {
+std::int64_t RateSchedule::end(const TrainSpec& train) const {
   return train.steps.value_or(2 * window_end);
 }
 
-double RateSchedule::factor(const TrainOptions& train, std::int64_t step) const {
-  if (train.schedule == "constant" || (!train.steps && decay_start == 0)) return 1;
+double RateSchedule::factor(const TrainSpec& train, std::int64_t step) const {
+  if (!train.adam()->decays || (!train.steps && decay_start == 0)) return 1;
   const double done =
       static_cast<double>(step - decay_start) / static_cast<double>(end(train) - decay_start);
   return (1 + std::cos(std::numbers::pi * done)) / 2;

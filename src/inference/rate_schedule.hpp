@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "hsde/options.hpp"
+#include "plan/plan.hpp"
 
 namespace hsde {
 
@@ -13,9 +13,9 @@ namespace hsde {
 /// steps again. It holds numbers only, so that a checkpoint can store it.
 struct RateSchedule {
   /// The step at which training ends; until that is decided, the soonest that it can be.
-  [[nodiscard]] std::int64_t end(const TrainOptions& train) const;
+  [[nodiscard]] std::int64_t end(const TrainSpec& train) const;
   /// From 1 at the peak to 0 at the end.
-  [[nodiscard]] double factor(const TrainOptions& train, std::int64_t step) const;
+  [[nodiscard]] double factor(const TrainSpec& train, std::int64_t step) const;
 
   /// Takes note of the `loss` of `step`, if it is finite. A fall below `tolerance` is a plateau,
   /// but not before the step `earliest`. Returns whether this step found it.

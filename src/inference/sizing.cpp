@@ -1,22 +1,22 @@
-#include "inference/sizing.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
 
-#include "inference/lbfgs.hpp"
+#include "inference/optimizers.hpp"
 #include "inference/problem.hpp"
 #include "parallel/memory.hpp"
 
 namespace hsde {
 namespace {
 
-constexpr Index max_channels = 2048;
 constexpr Index max_amortized_rows = 2048;
 
-double sum_of(const std::vector<int>& widths) {
-  return std::accumulate(widths.begin(), widths.end(), 0.0);
+double hidden_units(const DriftSpec& drift) {
+  const auto* neural = std::get_if<NeuralSpec>(&drift);
+  const MlpSpec* network = neural != nullptr ? &neural->network : std::get_if<MlpSpec>(&drift);
+  return network != nullptr ? std::accumulate(network->hidden.begin(), network->hidden.end(), 0.0)
+                            : 0;
 }
 
 Index longest_trial(const TrialTimes& trial_times) {
@@ -27,36 +27,28 @@ Index longest_trial(const TrialTimes& trial_times) {
 
 /// The bytes of the kernels' work space, which does not shrink with more ranks.
 double kernel_bytes(const Problem& problem) {
-  const Options& options = problem.options;
+  const Plan& plan = problem.plan;
   const auto dim = static_cast<double>(problem.model->dim());
   const auto channels = static_cast<double>(problem.model->channels());
-  const int degree = problem.model->drift->is_affine() ? 1 : std::max(options.correction.degree, 1);
+  const int degree = problem.model->drift->is_affine() ? 1 : std::max(plan.correction.degree, 1);
   double jet_columns = 1;  // K + degree choose degree
   for (int d = 1; d <= degree; ++d) jet_columns *= (dim + d) / d;
 
   double packs = 48 * dim * dim + 2 * channels * dim + 8 * std::pow(dim, degree + 1);
-  packs += (jet_columns + 16) * (3 * sum_of(options.model.drift.hidden) + 2 * dim);
-  if (options.posterior.kind == "amortized") {
+  packs += (jet_columns + 16) * (3 * hidden_units(plan.model.drift) + 2 * dim);
+  if (const auto* amortized = std::get_if<AmortizedSpec>(&plan.posterior)) {
     packs += static_cast<double>(longest_trial(problem.trial_times)) *
-             (6.0 * options.posterior.encoder_size + 2 * channels);
+             (6.0 * amortized->encoder_size + 2 * channels);
   }
   return packs * pack_bytes;
 }
 
 }  // namespace
 
-void check_channels(Index channels) {
-  if (channels <= max_channels) return;
-  refuse(
-      "The data have {} channels; the limit is {}. Choose some with data.channels, or reduce "
-      "them to principal components first.",
-      channels, max_channels);
-}
-
 double check_size(const Problem& problem) {
-  const Options& options = problem.options;
+  const Plan& plan = problem.plan;
   const Index longest = longest_trial(problem.trial_times);
-  if (options.posterior.kind == "amortized" && longest > max_amortized_rows) {
+  if (plan.elements() == nullptr && longest > max_amortized_rows) {
     refuse(R"(A trial has {} rows; the amortized posterior takes at most {}. Cut it with )"
            R"(data.windows, or set posterior.kind = "elements".)",
            longest, max_amortized_rows);
@@ -70,7 +62,7 @@ double check_size(const Problem& problem) {
         numbers, max_vector_size());
   }
 
-  const bool lbfgs = options.train.optimizer == "lbfgs";
+  const bool lbfgs = plan.train.adam() == nullptr;
   const Index copies = lbfgs ? lbfgs_vectors : 5;  // values, gradient, two moments, a snapshot
   const Index rows = std::ssize(problem.trial_times.time);
   const Index width = problem.model->channels();
@@ -82,7 +74,7 @@ double check_size(const Problem& problem) {
   const double bytes = divided / problem.comm().size() + repeated + kernels;
   check_memory(problem.comm(), bytes,
                fmt::format("A fit of {} states with a correction of degree {}",
-                           problem.model->dim(), options.correction.degree),
+                           problem.model->dim(), plan.correction.degree),
                kernels + repeated > bytes / 2
                    ? "Lower correction.degree, model.latent_dim or model.drift.hidden."
                    : "Use more nodes, lower posterior.degree, or raise posterior.min_length.");

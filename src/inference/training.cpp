@@ -2,35 +2,49 @@
 
 #include <cmath>
 
-#include "inference/adam.hpp"
-#include "inference/lbfgs.hpp"
-#include "inference/natural_gradient.hpp"
+#include "inference/optimizers.hpp"
 
 namespace hsde {
+namespace {
+
+/// Beside the most precise row, which for counts is the one with the most exposure.
+double least_doubling_time(const Problem& problem) {
+  const Model& model = *problem.model;
+  const std::optional<CountScale> counts = model.likelihood->counts(model.parameters);
+  if (!counts || problem.trial_times.exposure.empty()) return model.doubling_time();
+  return model.doubling_time() * counts->exposure / std::ranges::max(problem.trial_times.exposure);
+}
+
+}  // namespace
 
 Shard::Shard(const Problem& problem)
     : shared(problem.comm(), problem.comm().local_range(problem.model->parameters.size()).size()),
       points(problem.comm(), problem.points->owned().size()) {}
 
-TrainingState::TrainingState(const Problem& problem) {
-  if (problem.options.train.optimizer == "adam") adam.emplace(problem);
+Training::Training(const Dataset& data, Plan plan)
+    : problem(data, std::move(plan)), samples(problem.plan.train.samples) {
+  if (problem.plan.train.adam() != nullptr) adam.emplace(problem);
 }
 
-bool Training::run() {
-  clock = MPI_Wtime();
-  const bool finished = state.adam                        ? train_by_adam(*this)
-                        : suits_natural_gradient(problem) ? train_by_natural_gradient(*this)
-                                                          : train_by_lbfgs(*this);
+std::unique_ptr<Training> start_training(const Dataset& data, const Proposal& proposal,
+                                         const Model* fitted) {
+  auto training = std::make_unique<Training>(data, proposal.plan);
+  training->problem.start(proposal, fitted);
+  training->add_times_for_spikes();
+  return training;
+}
+
+bool Training::run(Driver& driver, const std::string& name) {
+  const auto is_open = [&] { return adam || (converged == 0 && step < *problem.plan.train.steps); };
+  bool finished = true;
+  // Where the natural gradient stalls, L-BFGS goes on.
+  for (auto* const make : {suits_natural_gradient(*this) ? make_natural_gradient : nullptr,
+                           adam ? make_adam : make_lbfgs}) {
+    if (make != nullptr && finished && is_open())
+      finished = driver.run(*make(*this, driver), *this, name);
+  }
   problem.points->update_ghosts();
   return finished;
-}
-
-void Training::record(double loss) {
-  const double now = MPI_Wtime();
-  state.seconds += now - std::exchange(clock, now);
-  ++state.step;
-  if (problem.comm().is_root()) state.history.insert(state.history.end(), {state.seconds, loss});
-  supervisor.report(loss);
 }
 
 void Training::set_first_loss(double loss) {
@@ -40,12 +54,39 @@ void Training::set_first_loss(double loss) {
          "of the data: a noise or diffusion that is far too small, or a drift far too large.",
          loss);
   }
-  state.first_loss = loss;
+  first_loss = loss;
 }
 
-Index samples_per_step(const Problem& problem) {
-  const TrainOptions& train = problem.options.train;
-  return std::llround(train.batch * static_cast<double>(problem.segments() * *train.samples));
+// Graded times are even in the logarithm of the distance from a row, down to the doubling time.
+bool Training::add_times_for_spikes() {
+  constexpr double times_an_e_fold = 0.6;  // for each degree; it leaves under 0.001 nat a row
+  const auto* const lbfgs = std::get_if<LbfgsSpec>(&problem.plan.train.optimizer);
+  const ElementSpec* const elements = problem.plan.elements();
+  if (lbfgs == nullptr || !lbfgs->adds_samples || elements == nullptr) return false;
+  const double e_folds = -std::log(std::fmin(std::fmax(least_doubling_time(problem), 1e-12), 1));
+  const int needed = 1 + static_cast<int>(std::ceil(times_an_e_fold * elements->degree * e_folds));
+  return std::exchange(samples, std::max(samples, needed)) < needed;
+}
+
+bool Training::review_fixed_times(const Estimate& nelbo, const Notify& notify) const {
+  if (adam || history.empty()) return false;
+  const double gap = nelbo.value - history.back();
+  if (gap < 1 + 0.1 * static_cast<double>(problem.values) + 4 * nelbo.se) return false;
+  notify(fmt::format(
+      "The nELBO is {:.3g} nats above the last loss, so that loss was too coarse to train on. "
+      R"(Start again with train.samples above {}, or with train.optimizer = "adam".)",
+      gap, samples));
+  return true;
+}
+
+Index Training::samples_per_step() const {
+  return std::llround(problem.plan.train.batch * static_cast<double>(problem.segments() * samples));
+}
+
+Recipe Training::recipe() const {
+  Recipe now = problem.plan.recipe;
+  now.deck.train.samples = samples;
+  return now;
 }
 
 }  // namespace hsde

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
-#include <vector>
 
+#include "inference/estimate.hpp"
 #include "inference/loss.hpp"
 #include "inference/rate_schedule.hpp"
 
@@ -25,52 +24,45 @@ struct AdamState {
   Shard snapshot;      // recent parameters with a good loss
 };
 
-/// With the Problem's values, all that decides how training goes on. A checkpoint stores it.
-struct TrainingState {
-  /// Collective.
-  explicit TrainingState(const Problem& problem);
+/// A Problem, and all else that decides how its optimiser goes on. A checkpoint stores it.
+struct Training : StepLog {
+  /// With all values zero. Collective.
+  Training(const Dataset& data, Plan plan);
 
-  std::int64_t step = 0;
+  /// Runs the plan's optimiser to its end, or returns false if it must stop first. Collective.
+  [[nodiscard]] bool run(Driver& driver, const std::string& name = "");
+
+  /// Fails unless the loss at the starting values is finite.
+  void set_first_loss(double loss);
+  /// A deterministic loss takes the path cost at fixed times. With too few, an optimiser lowers the
+  /// loss between them and spoils the nELBO (docs/method.md, "Graded times"). This raises `samples`
+  /// to what the present model needs, unless the user chose it, and says whether it did.
+  bool add_times_for_spikes();
+  /// Says so if `nelbo` lies far above the last loss. Only the root knows that, and returns true.
+  bool review_fixed_times(const Estimate& nelbo, const Notify& notify) const;
+
+  /// The times at which the path cost is taken in a step, on all ranks.
+  [[nodiscard]] Index samples_per_step() const;
+  /// The plan's recipe, with the samples that are now in use.
+  [[nodiscard]] Recipe recipe() const;
+
+  Problem problem;
+  int samples;  // in each segment
   RateSchedule schedule;
   std::int64_t moments_start = 0;  // the step at which Adam's moments were last zero
   std::int64_t skipped = 0;
   std::int64_t skipped_in_a_row = 0;
   std::int64_t rollbacks = 0;
   std::int64_t converged = 0;  // 1 once the loss has stopped falling
-  double seconds = 0;
   double first_loss = 0;
   double snapshot_loss = 0;
   std::optional<AdamState> adam;
-  std::vector<double> history;  // [steps, 2]: seconds and loss; on the root only
 };
 
-/// What training needs from whoever runs it.
-struct Supervisor {
-  std::function<Requests()> poll;      // on each rank, before each step
-  std::function<void()> checkpoint;    // collective
-  std::function<void(double)> report;  // on each rank, with the loss of each step
-  Notify notify;
-};
-
-/// One job's training. It refers to what it is made from.
-struct Training {
-  Problem& problem;
-  TrainingState& state;
-  const Supervisor& supervisor;
-  Timers& timers;
-
-  /// Trains until `train.steps`, or convergence. Returns false if it was asked to stop. Collective.
-  [[nodiscard]] bool run();
-
-  /// Counts a step, and adds it to the history.
-  void record(double loss);
-  /// Fails unless the loss at the starting values is finite.
-  void set_first_loss(double loss);
-
-  double clock = 0;  // when `state.seconds` was last brought up to date
-};
-
-/// The times at which the path cost is taken in a step, on all ranks.
-[[nodiscard]] Index samples_per_step(const Problem& problem);
+/// At the proposal's starting values; under the values of a `fitted` model, if that is given.
+/// Collective.
+[[nodiscard]] std::unique_ptr<Training> start_training(const Dataset& data,
+                                                       const Proposal& proposal,
+                                                       const Model* fitted = nullptr);
 
 }  // namespace hsde

@@ -8,11 +8,10 @@
 
 namespace hsde {
 
-InitialLaw::InitialLaw(const ModelOptions& options, Parameters& parameters)
-    : mean(parameters.add("initial.mean", *options.latent_dim, 1,
-                          !is_fixed(options, "initial.mean"))),
+InitialLaw::InitialLaw(const ModelSpec& model, Parameters& parameters)
+    : mean(parameters.add("initial.mean", model.dim, 1, model.learned.initial_mean)),
       precision_factor(parameters.add("initial.precision_factor", triangle_size(mean.rows), 1,
-                                      !is_fixed(options, "initial.covariance"))),
+                                      model.learned.initial_covariance)),
       broad_mean(parameters.add("initial.broad_mean", mean.rows, 1, false)) {}
 
 void InitialLaw::start(Parameters& parameters, const InitialOptions& given,

@@ -6,13 +6,14 @@
 #include "linalg/eigensolver.hpp"
 #include "linalg/marginal.hpp"
 #include "linalg/working_parameters.hpp"
+#include "model/spec.hpp"
 #include "model/starting_point.hpp"
 
 namespace hsde {
 
 /// x(t0) ~ N(mean, (R^T R)^-1), with R lower triangular.
 struct InitialLaw {
-  InitialLaw(const ModelOptions& options, Parameters& parameters);
+  InitialLaw(const ModelSpec& model, Parameters& parameters);
 
   /// Unless given, the law starts as the broad Gaussian of the data: N(0, I) about their centre.
   void start(Parameters& parameters, const InitialOptions& given, const StartingPoint& start) const;

@@ -6,12 +6,12 @@
 
 namespace hsde {
 
-Model::Model(const ModelOptions& options, Units model_units)
+Model::Model(const ModelSpec& spec, Units model_units)
     : units(std::move(model_units)),
-      drift(make_drift(options, parameters, units)),
-      diffusion(options, parameters),
-      likelihood(make_likelihood(options, channels(), parameters)),
-      initial(options, parameters) {}
+      drift(make_drift(spec, parameters, units)),
+      diffusion(spec, parameters),
+      likelihood(make_likelihood(spec, channels(), parameters)),
+      initial(spec, parameters) {}
 
 void Model::start(const ModelOptions& options, const StartingPoint& start) {
   drift->start(parameters, options.drift, start);

@@ -14,8 +14,8 @@ namespace hsde {
 /// dx = f(x, t, u) dt + G dW, x(t0) ~ N(mu0, V0), y ~ p(y | x), in internal units. Kernels point
 /// into it, so it stays where it is made.
 struct Model {
-  /// The structure, with all values zero. `options` must have its defaults filled in.
-  Model(const ModelOptions& options, Units model_units);
+  /// The structure, with all values zero.
+  Model(const ModelSpec& spec, Units model_units);
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
   ~Model() = default;

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "deck/fixed.hpp"
 #include "linalg/dense.hpp"
 #include "linalg/parameters.hpp"
+#include "model/spec.hpp"
 #include "model/units.hpp"
 
 // What the source files of the model's parts share.
@@ -15,10 +15,6 @@ namespace hsde {
 
 [[nodiscard]] inline bool is_given(const DiffusionOptions& options) {
   return std::visit([](const auto& scale) { return !scale.empty(); }, options.scale);
-}
-
-[[nodiscard]] inline bool pins_terms(const DriftOptions& drift) {
-  return !drift.fixed_terms.empty() || !drift.excluded_terms.empty();
 }
 
 /// On noise-free data, noise and diffusion would run to zero. They stop at this fraction of the

@@ -6,7 +6,6 @@
 #include <limits>
 #include <numbers>
 
-#include "base/choice.hpp"
 #include "base/pack_group.hpp"
 
 namespace hsde {
@@ -145,12 +144,6 @@ void activate_as(Lanes<T> value, Lanes<T> slopes, ConstLanes<T> x) {
 }
 
 }  // namespace
-
-Activation activation_named(std::string_view name) {
-  constexpr std::array<Choice<Activation>, 3> choices{
-      {{"tanh", Activation::tanh}, {"softplus", Activation::softplus}, {"silu", Activation::silu}}};
-  return choose(choices, name, "model.drift.activation");
-}
 
 template <class T>
 void activate(Activation sigma, Lanes<T> value, Lanes<T> slopes, ConstLanes<T> x) {

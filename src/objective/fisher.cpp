@@ -1,7 +1,6 @@
 #include "objective/fisher.hpp"
 
 #include "linalg/factor.hpp"
-#include "objective/grading.hpp"
 #include "posterior/bernstein.hpp"
 
 namespace hsde {
@@ -70,13 +69,13 @@ void Fisher::set_covariance_rows(Index column, ConstLanes<double> map, Weight we
 }
 
 void Fisher::assemble(const SegmentBatch<double>& batch, const TimeRule& times,
-                      std::span<const double> points, std::span<const double> points_bar) {
+                      const Grading<Pack<double>>& grading, std::span<const double> points,
+                      std::span<const double> points_bar) {
   for (Curve& curve : curves) fill(curve.system, 0);
   const Coordinates<double>& whitened = model_.diffusion.whitened();
   const Pack<double> start = batch.gather([](const Segment& s) { return s.start; });
   const Pack<double> length = batch.gather([](const Segment& s) { return s.length; });
   posterior_->load(batch, points);
-  const auto grading = grading_toward_spikes(*posterior_, length, whitened, q_, frame_);
   const Draws<double> unused{};
   for (Index n = 0; n < times.size(); ++n) {
     const auto node = times.node(n, unused, &grading);

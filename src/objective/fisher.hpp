@@ -30,7 +30,8 @@ class Fisher {
 
   /// Writes each curve's `system`. The sum over the elements is that of the trial.
   void assemble(const SegmentBatch<double>& batch, const TimeRule& times,
-                std::span<const double> points, std::span<const double> points_bar);
+                const Grading<Pack<double>>& grading, std::span<const double> points,
+                std::span<const double> points_bar);
 
   /// The order of an element's points in a system: the interior ones, then the first and the last.
   [[nodiscard]] static Index place_of(Index j, Index degree) {

@@ -1,7 +1,5 @@
 #include "objective/objective.hpp"
 
-#include "objective/grading.hpp"
-
 namespace hsde {
 namespace {
 
@@ -63,13 +61,32 @@ class Nelbo final : public Objective {
     gradings_.resize(partition_->mesh.segments.size());
     for_each_batch<T>(partition_->mesh.segments, runs, [&](const SegmentBatch<T>& batch) {
       posterior_->load(batch, points);
-      const Pack<T> length = batch.gather([](const Segment& s) { return s.length; });
-      const auto grading =
-          grading_toward_spikes(*posterior_, length, model_.diffusion.whitened(), q_, frame);
+      // The time in which diffusion alone doubles the least variance.
+      const auto doubling_time = [&](T position) {
+        posterior_->marginal(position, false, q_);
+        frame.enter(q_, model_.diffusion.whitened());
+        Pack<T> least = frame.variances()(0);
+        for (Index i = 1; i < q_.mean.rows; ++i) least = min(least, frame.variances()(i));
+        return least;
+      };
+      const Pack<T> first = doubling_time(0);
+      const Pack<T> last = doubling_time(1);
       for (Index lane = 0; lane < batch.count; ++lane) {
-        gradings_[index_of(*batch.segments[lane])] = {grading.before[lane], grading.after[lane]};
+        const Segment& segment = *batch.segments[lane];
+        constexpr double finest = sizeof(T) == 8 ? 1e-12 : 1e-6;  // that a position near 1 resolves
+        gradings_[index_of(segment)] = {std::clamp(first[lane] / segment.length, finest, 1.0),
+                                        std::clamp(last[lane] / segment.length, finest, 1.0)};
       }
     });
+  }
+
+  [[nodiscard]] Grading<double> grading(const Segment& segment, const Pass& pass) const override {
+    if (!gradings_.empty()) return gradings_[index_of(segment)];
+    constexpr double even = 1e2;  // for a segment with rows within it
+    const double fraction = segment.rows.size() > 2
+                                ? even
+                                : std::clamp(pass.doubling_time / segment.length, 1e-6, even);
+    return {fraction, fraction};
   }
 
  private:
@@ -102,24 +119,11 @@ class Nelbo final : public Objective {
     return total;
   }
 
-  [[nodiscard]] std::optional<Grading<Pack<T>>> grading_of(const SegmentBatch<T>& batch,
-                                                           const Pass& pass) const {
-    if (!gradings_.empty()) {
-      return {{batch.gather([&](const Segment& s) { return gradings_[index_of(s)].before; }),
-               batch.gather([&](const Segment& s) { return gradings_[index_of(s)].after; })}};
-    }
-    if (!(pass.doubling_time > 0)) return {};
-    const Pack<T> fraction = batch.gather([&](const Segment& s) {
-      constexpr double even = 1e2;  // for a segment with rows within it
-      return s.rows.size() > 2 ? even : std::clamp(pass.doubling_time / s.length, 1e-6, even);
-    });
-    return {{fraction, fraction}};
-  }
-
   double path_term(const SegmentBatch<T>& batch, const Pass& pass, Marginal<T>* q_bar) {
     const Pack<T> start = batch.gather([](const Segment& s) { return s.start; });
     const Pack<T> length = batch.gather([](const Segment& s) { return s.length; });
     const Pack<T> weight = batch.active() * length * static_cast<T>(pass.kl_weight);
+    const bool graded = !gradings_.empty() || pass.doubling_time > 0;
     const auto grading = grading_of(batch, pass);
     Draws<T> draws{pass.seed, pass.step};
     for (Index lane = 0; lane < lanes<T>; ++lane) {
@@ -129,7 +133,7 @@ class Nelbo final : public Objective {
     double total = 0;
     for (Index n = 0; n < pass.times->size(); ++n) {
       draws.sample.fill(static_cast<std::uint32_t>(n));
-      const auto node = pass.times->node(n, draws, grading ? &*grading : nullptr);
+      const auto node = pass.times->node(n, draws, graded ? &grading : nullptr);
       posterior_->marginal(node.position, true, q_);
       batch.load_inputs(*partition_->trial_times, model_.model->units, node.position, inputs_);
       path_cost_->prepare({&q_, &draws, start + length * node.position, inputs_});
@@ -148,7 +152,7 @@ class Nelbo final : public Objective {
   Observed<T> row_;
   Pack<T> losses_ = 0;  // of the batch, so far
   Batch<T> inputs_;
-  std::vector<Grading<T>> gradings_;  // of each segment; empty while times are even
+  std::vector<Grading<double>> gradings_;  // of each segment; empty while times are even
 };
 
 }  // namespace

@@ -45,6 +45,14 @@ class Objective {
 
   /// From now on, grades the times in the segments of `runs` toward this posterior's spikes.
   virtual void grade_times(std::span<const double> points, std::span<const Range> runs) = 0;
+
+  /// How a pass grades the times of one of the partition's segments, if it does.
+  [[nodiscard]] virtual Grading<double> grading(const Segment& segment, const Pass& pass) const = 0;
+  template <class T>
+  [[nodiscard]] Grading<Pack<T>> grading_of(const SegmentBatch<T>& batch, const Pass& pass) const {
+    return {batch.gather([&](const Segment& s) { return grading(s, pass).before; }),
+            batch.gather([&](const Segment& s) { return grading(s, pass).after; })};
+  }
 };
 
 /// The arguments must outlive the result.

@@ -91,7 +91,7 @@ std::vector<std::string> dependent_channels(const Dataset& data, const DataMomen
 }  // namespace
 
 std::vector<std::string> review_data(const ChannelMeans& rows, const Dataset& data,
-                                     const DataMoments& moments, const ModelOptions& model) {
+                                     const DataMoments& moments, const ModelSpec& model) {
   std::vector<std::string> warnings;
   const auto warn = [&](fmt::format_string<std::string> text,
                         const std::vector<std::string>& items) {
@@ -101,7 +101,7 @@ std::vector<std::string> review_data(const ChannelMeans& rows, const Dataset& da
       "These channels are linearly dependent on earlier ones: {}. Leave them out with "
       "data.channels, or lower model.latent_dim.",
       dependent_channels(data, moments));
-  if (model.observation.kind == "poisson") return warnings;  // leaps are what counts do
+  if (model.has_counts()) return warnings;  // leaps are what counts do
   warn(
       "There seem to be outliers: {}. They inflate the noise; if they are errors, write NaN there.",
       outliers(rows, data));
@@ -112,9 +112,9 @@ std::vector<std::string> review_data(const ChannelMeans& rows, const Dataset& da
   return warnings;
 }
 
-void check_values(const Dataset& data, const ModelOptions& model) {
+void check_values(const Dataset& data, const ModelSpec& model) {
   const Timeline& timeline = data.timeline();
-  if (model.observation.kind != "poisson") return;
+  if (!model.has_counts()) return;
   const Index channels = std::ssize(data.channels());
   const Range mine = data.comm().local_range(std::ssize(timeline.time));
   const Numbers values = data.fetch(mine);

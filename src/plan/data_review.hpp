@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "model/starting_point.hpp"
-#include "plan/channel_means.hpp"
+#include "model/spec.hpp"
+#include "plan/data_moments.hpp"
 
 namespace hsde {
 
@@ -12,9 +12,9 @@ namespace hsde {
 /// that are combinations of others. Collective.
 [[nodiscard]] std::vector<std::string> review_data(const ChannelMeans& rows, const Dataset& data,
                                                    const DataMoments& moments,
-                                                   const ModelOptions& model);
+                                                   const ModelSpec& model);
 
 /// If the model observes counts, refuses any value that is not one. Collective.
-void check_values(const Dataset& data, const ModelOptions& model);
+void check_values(const Dataset& data, const ModelSpec& model);
 
 }  // namespace hsde

@@ -4,10 +4,12 @@
 #include <cmath>
 
 #include "base/median.hpp"
+#include "deck/fixed.hpp"
 #include "deck/validate.hpp"
 #include "hsde/drift.hpp"
-#include "model/part.hpp"
-#include "posterior/posterior.hpp"
+#include "linalg/dense.hpp"
+#include "plan/plan.hpp"
+#include "plan/starting_values.hpp"
 
 namespace hsde {
 namespace {
@@ -115,7 +117,8 @@ void fill_in(TrainOptions& train, const PosteriorOptions& posterior, const Trial
   }
   unless_given(train.learning_rate, amortized ? 0.003 : 0.02);
   // Small data can afford a steadier gradient. An amortised trial shares its encoding among times.
-  const Index segments = cut_mesh(trial_times, mesh_rule(posterior), {}).total_segments;
+  const Index segments =
+      cut_mesh(trial_times, mesh_rule(spec_of(posterior, spec_of(model))), {}).total_segments;
   unless_given(train.samples,
                static_cast<int>(amortized ? std::ceil(rows_a_trial / 4)
                                           : std::clamp<Index>(4000 / (segments * dim), 1, 4)));

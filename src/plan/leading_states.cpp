@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "deck/fixed.hpp"
+#include "linalg/dense.hpp"
 #include "model/drift/monomials.hpp"
-#include "model/part.hpp"
+#include "plan/starting_values.hpp"
 
 namespace hsde {
 namespace {

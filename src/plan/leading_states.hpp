@@ -2,8 +2,7 @@
 
 #include <optional>
 
-#include "model/starting_point.hpp"
-#include "plan/channel_means.hpp"
+#include "plan/data_moments.hpp"
 
 namespace hsde {
 

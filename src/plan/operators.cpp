@@ -1,10 +1,9 @@
-#include "plan/operators.hpp"
-
 #include <fmt/format.h>
 
 #include "base/fail.hpp"
 #include "io/hdf5_reader.hpp"
 #include "linalg/dense.hpp"
+#include "plan/starting_values.hpp"
 
 namespace hsde {
 

@@ -8,9 +8,9 @@
 namespace hsde {
 namespace {
 
-std::vector<Index> decoder_widths(const PosteriorOptions& options, Index dim) {
-  std::vector<Index> widths{options.encoder_size + 1};
-  widths.insert(widths.end(), options.hidden.begin(), options.hidden.end());
+std::vector<Index> decoder_widths(const AmortizedSpec& spec, Index dim) {
+  std::vector<Index> widths{spec.encoder_size + 1};
+  widths.insert(widths.end(), spec.hidden.begin(), spec.hidden.end());
   widths.push_back(dim + triangle_size(dim));
   return widths;
 }
@@ -19,13 +19,12 @@ std::vector<Index> decoder_widths(const PosteriorOptions& options, Index dim) {
 /// states weighted by softmax(-beta (t_n - t)^2). An MLP maps (context, t) to m and a factor of S.
 class AmortizedPosterior final : public Posterior {
  public:
-  AmortizedPosterior(const PosteriorOptions& options, Model& model)
+  AmortizedPosterior(const AmortizedSpec& spec, Model& model)
       : dim(model.dim()),
-        sharpness(*options.sharpness * model.units.time * model.units.time),
-        encoder(model.parameters, "posterior.encoder", 2 * model.channels() + 1,
-                options.encoder_size),
-        decoder(model.parameters, "posterior.decoder", decoder_widths(options, dim),
-                Activation::silu, true),
+        sharpness(spec.sharpness * model.units.time * model.units.time),
+        encoder(model.parameters, "posterior.encoder", 2 * model.channels() + 1, spec.encoder_size),
+        decoder(model.parameters, "posterior.decoder", decoder_widths(spec, dim), Activation::silu,
+                true),
         time_scale(model.parameters.add("posterior.time_scale", 1, 1, false)) {}
 
   [[nodiscard]] std::unique_ptr<PosteriorKernel<double>> kernel(
@@ -257,8 +256,8 @@ std::unique_ptr<PosteriorKernel<float>> AmortizedPosterior::kernel(
 
 }  // namespace
 
-std::unique_ptr<Posterior> make_amortized_posterior(const PosteriorOptions& options, Model& model) {
-  return std::make_unique<AmortizedPosterior>(options, model);
+std::unique_ptr<Posterior> make_posterior(const AmortizedSpec& spec, Model& model) {
+  return std::make_unique<AmortizedPosterior>(spec, model);
 }
 
 }  // namespace hsde

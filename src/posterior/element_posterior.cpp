@@ -190,17 +190,8 @@ std::unique_ptr<PosteriorKernel<float>> ElementPosterior::kernel(
 
 }  // namespace
 
-std::unique_ptr<Posterior> make_element_posterior(const PosteriorOptions& options, Model& model) {
-  const std::string covariance = options.covariance.value_or("full");
-  const Index size = covariance == "full"    ? model.dim()
-                     : covariance == "block" ? *options.block_size
-                                             : 1;
-  if (size < model.dim() && !model.diffusion.is_diagonal()) {
-    refuse(R"(posterior.covariance = "{}" needs a diagonal diffusion. Set it to "full", or )"
-           R"(model.diffusion.kind to "diagonal".)",
-           covariance);
-  }
-  return std::make_unique<ElementPosterior>(Blocks(model.dim(), size), *options.degree);
+std::unique_ptr<Posterior> make_posterior(const ElementSpec& spec, Model& model) {
+  return std::make_unique<ElementPosterior>(Blocks(model.dim(), spec.block_size), spec.degree);
 }
 
 }  // namespace hsde

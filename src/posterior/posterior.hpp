@@ -61,12 +61,31 @@ class Posterior {
                      std::span<double> points) const = 0;
 };
 
-/// Makes the family `options.kind`, and adds its shared blocks, if any, to the model's parameters.
-[[nodiscard]] std::unique_ptr<Posterior> make_posterior(const PosteriorOptions& options,
-                                                        Model& model);
-[[nodiscard]] MeshRule mesh_rule(const PosteriorOptions& options);
+struct ElementSpec {
+  int degree = 0;
+  Index block_size = 0;  // of S; K if it is full
+  MeshRule mesh;
+};
 
-std::unique_ptr<Posterior> make_element_posterior(const PosteriorOptions& options, Model& model);
-std::unique_ptr<Posterior> make_amortized_posterior(const PosteriorOptions& options, Model& model);
+struct AmortizedSpec {
+  int encoder_size = 0;
+  std::vector<int> hidden;
+  double sharpness = 0;               // in the user's units
+  MeshRule mesh{HUGE_VAL, HUGE_VAL};  // whole trials
+};
+
+using PosteriorSpec = std::variant<ElementSpec, AmortizedSpec>;
+
+/// Each makes a family, and adds its shared blocks, if any, to the model's parameters.
+std::unique_ptr<Posterior> make_posterior(const ElementSpec& spec, Model& model);
+std::unique_ptr<Posterior> make_posterior(const AmortizedSpec& spec, Model& model);
+[[nodiscard]] inline std::unique_ptr<Posterior> make_posterior(const PosteriorSpec& spec,
+                                                               Model& model) {
+  return std::visit([&](const auto& family) { return make_posterior(family, model); }, spec);
+}
+
+[[nodiscard]] inline MeshRule mesh_rule(const PosteriorSpec& spec) {
+  return std::visit([](const auto& family) { return family.mesh; }, spec);
+}
 
 }  // namespace hsde

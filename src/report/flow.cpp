@@ -1,12 +1,10 @@
-#include "report/flow.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include "filter/drift_field.hpp"
 #include "filter/gaussian.hpp"
 #include "linalg/dense.hpp"
-#include "store/stored_problem.hpp"
+#include "report/report.hpp"
 
 namespace hsde {
 namespace {
@@ -60,18 +58,18 @@ Matrix drift_at(const Model& model, const Matrix& positions) {
 
 }  // namespace
 
-void write_flow(const StoredProblem& run, const std::filesystem::path& path) {
-  const auto model = run.model();
-  const Index dim = model->dim();
+void write_flow(const Communicator& comm, const Fitted& fitted, const std::filesystem::path& path) {
+  const Model& model = fitted.model();
+  const Index dim = model.dim();
   Matrix visited(0, dim);
   Matrix positions(0, dim);
   Matrix drift(0, dim);
-  run.file().comm().on_root([&] {
-    visited = visited_states(run.file().file(), dim);
-    positions = dim <= 2 ? grid_about(visited, model->units.states) : visited;
-    drift = drift_at(*model, positions);
+  comm.on_root([&] {
+    visited = visited_states(Hdf5Reader(fitted.file, Hdf5Reader::Origin::hsde), dim);
+    positions = dim <= 2 ? grid_about(visited, model.units.states) : visited;
+    drift = drift_at(model, positions);
   });
-  Hdf5Writer file(run.file().comm());
+  Hdf5Writer file(comm);
   file.add_rows("visited", entries_of(visited), {dim});
   file.add_rows("position", entries_of(positions), {dim});
   file.add_rows("drift", entries_of(drift), {dim});

@@ -4,14 +4,14 @@
 #include <cmath>
 
 #include "analysis/evaluate.hpp"
+#include "base/recover.hpp"
 #include "base/spelling.hpp"
 #include "filter/trial_rows.hpp"
 #include "io/json_output.hpp"
-#include "report/flow.hpp"
-#include "report/residuals.hpp"
-#include "simulate/forecast.hpp"
-#include "simulate/sample.hpp"
-#include "store/stored_problem.hpp"
+#include "simulate/simulate.hpp"
+#include "store/predictions.hpp"
+#include "store/results.hpp"
+#include "store/run_folder.hpp"
 
 namespace hsde {
 namespace {
@@ -110,45 +110,45 @@ Index affordable_rows(const Model& model) {
 
 }  // namespace
 
-void compute_report(const StoredProblem& run, const ReportOptions& options,
-                    const std::filesystem::path& out) {
-  const Communicator& comm = run.file().comm();
-  const Dataset data = Dataset::restore(run.file());
-  const double gap = run.typical_gap();
+void compute_report(const Fitted& fitted, const ReportOptions& options, const OutputFolder& out) {
+  const Communicator& comm = out.comm();
+  const Dataset data = fitted.data_on(comm);
+  const double gap = fitted.plan.recipe.units.time;
   const std::vector<Index> trials = choose_trials(data.timeline(), options.trials);
-  Json contents{{"trials", trials}, {"channels", choose_channels(data, options.channels)}};
-  comm.on_root([&] { create_folder(out); });
+  Json contents{{"trials", trials},
+                {"channels", choose_channels(data, options.channels)},
+                {"fit", fitted.id}};
+  out.claim(numbers_files);
+  out.remove(numbers_files);
 
   const auto attempt = [&](const std::string& file, const auto& compute) {
-    comm.on_root([&] { remove_file(out / file); });
-    try {
+    const auto error = error_in([&] {
       compute([&](const std::string& notice) { contents["notices"][file].push_back(notice); });
-    } catch (const RankError&) {
-      throw;
-    } catch (const Error& error) {
-      if (error.failure() == Failure::io) throw;
-      contents["left_out"][file] = error.what();
-    }
+    });
+    if (error && error->failure() == Failure::io) throw Error(*error);
+    if (error) contents["left_out"][file] = error->what();
   };
   attempt("forecast.h5", [&](const Notify& notify) {
-    forecast(run, {}, plan_forecast(data, trials, gap), out, notify);
+    write_forecast(out, fitted,
+                   forecast(fitted, data, nullptr, plan_forecast(data, trials, gap), notify));
   });
   attempt("samples.h5", [&](const Notify& notify) {
-    sample(run, plan_samples(data.timeline(), gap), out, notify);
+    write_samples(out, fitted, sample(fitted, data, plan_samples(data.timeline(), gap), notify));
   });
   attempt("scores.json", [&](const Notify& notify) {
-    EvaluateOptions scoring;
-    scoring.skip = options.skip;
-    scoring.particles = 64;
-    scoring.most_rows = affordable_rows(*run.model());
-    static_cast<void>(evaluate(run, {}, scoring, out, notify));
+    const Evaluation on{&data, inference_options(fitted.plan.recipe, {}, {}), nullptr, nullptr,
+                        affordable_rows(fitted.model())};
+    write_scores(out, fitted,
+                 evaluate(fitted, on, {.particles = 64, .parts = options.parts}, notify));
   });
-  attempt("flow.h5", [&](const Notify&) { write_flow(run, out / "flow.h5"); });
-  attempt("residuals.h5", [&](const Notify&) {
-    const auto model = run.model();
-    write_residuals(*model, data, affordable_rows(*model), out / "residuals.h5");
+  out.write(numbers_files, fitted.id, [&] {
+    attempt("flow.h5", [&](const Notify&) { write_flow(comm, fitted, out / "flow.h5"); });
+    attempt("residuals.h5", [&](const Notify&) {
+      write_residuals(fitted.model(), data, affordable_rows(fitted.model()), out / "residuals.h5");
+    });
+    write_equations(out, fitted.equations);
+    write_json(comm, out / "contents.json", contents);
   });
-  write_json(comm, out / "contents.json", contents);
 }
 
 }  // namespace hsde

@@ -1,11 +1,10 @@
-#include "report/residuals.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <random>
 
 #include "analysis/trial_choice.hpp"
 #include "filter/gaussian_filter.hpp"
+#include "report/report.hpp"
 #include "simulate/forecast_paths.hpp"
 
 namespace hsde {

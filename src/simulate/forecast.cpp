@@ -1,22 +1,16 @@
-#include "simulate/forecast.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "base/spelling.hpp"
 #include "data/dates.hpp"
-#include "data/transform.hpp"
 #include "filter/gaussian_filter.hpp"
 #include "inference/count_review.hpp"
-#include "io/atomic_file.hpp"
-#include "io/csv_output.hpp"
 #include "parallel/memory.hpp"
 #include "simulate/forecast_paths.hpp"
+#include "simulate/simulate.hpp"
 #include "simulate/time_flags.hpp"
-#include "store/stored_problem.hpp"
 
 namespace hsde {
 namespace {
@@ -24,7 +18,6 @@ namespace {
 constexpr double default_horizon = 10;   // typical gaps
 constexpr double max_cells = 1e8;        // lines of forecast.csv
 constexpr double max_covariances = 1e8;  // numbers in /signal_covariance
-constexpr std::array levels = {0.05, 0.5, 0.95};
 
 /// Where a trial's forecast begins.
 struct Origin {
@@ -93,97 +86,31 @@ Numbers filter_to_origins(ModelKernels<double>& kernels, const Dataset& data,
   return data.comm().concatenate(states);
 }
 
-/// This rank's rows of the forecast: one for each trial and time.
-class ForecastTable {
- public:
-  ForecastTable(const Dataset& data, const Units& units, Transform transform, bool with_covariance)
-      : data_(&data), units_(&units), transform_(transform), with_covariance_(with_covariance) {}
+/// In the user's units with the transform undone, and without the paths that diverged.
+Matrix as_given(Matrix values, const Plan& plan) {
+  for_each_entry(view_of(values), [&](Index n, Index d) {
+    values(n, d) = plan.transform.undo(plan.recipe.units.channels.to_user(d, values(n, d)));
+  });
+  return finite_rows(values);
+}
 
-  /// From all paths' standardised values [paths, D].
-  void add(Index trial, double time, const Matrix& signals, const Matrix& observations) {
-    const Matrix seen = as_given(observations);
-    trial_.push_back(trial);
-    time_.push_back(time);
-    diverged_.push_back(observations.rows() - seen.rows());
-    for (Index d = 0; d < seen.cols(); ++d) {
-      const Numbers sorted = sorted_column(seen, d);
-      mean_.push_back(as_vector(sorted).sum() / static_cast<double>(sorted.size()));
-      for (std::size_t n = 0; n < levels.size(); ++n) {
-        quantiles_[n].push_back(quantile(sorted, levels[n]));
-      }
+/// Adds the figures of a row, from the paths' values [paths, D].
+void add_figures(Forecast& forecast, Matrix signal, const Matrix& seen) {
+  for (Index d = 0; d < seen.cols(); ++d) {
+    const Numbers sorted = sorted_column(seen, d);
+    forecast.mean.push_back(as_vector(sorted).sum() / static_cast<double>(sorted.size()));
+    for (std::size_t n = 0; n < Forecast::levels.size(); ++n) {
+      forecast.quantiles[n].push_back(quantile(sorted, Forecast::levels[n]));
     }
-    Matrix signal = as_given(signals);
-    const auto count = static_cast<double>(signal.rows());
-    const Vector mean = signal.colwise().sum() / count;
-    signal_mean_.insert(signal_mean_.end(), mean.begin(), mean.end());
-    if (!with_covariance_) return;
-    signal.rowwise() -= mean.transpose();
-    const Matrix covariance =
-        product(signal.transpose(), signal) / (count > 1 ? count - 1 : double{NAN});
-    covariance_.insert(covariance_.end(), covariance.data(), covariance.data() + covariance.size());
   }
-
-  /// The paths that have diverged by the last of each trial's `steps` rows. Collective.
-  [[nodiscard]] Index diverged(Index steps) const {
-    const Range mine = data_->comm().place(std::ssize(time_));
-    Index count = 0;
-    for (Index row = mine.begin; row < mine.end; ++row) {
-      if ((row + 1) % steps == 0) count += diverged_[row - mine.begin];
-    }
-    return data_->comm().sum(count);
-  }
-
-  /// Collective.
-  void write(const std::filesystem::path& out) const {
-    const Index channels = units_->channels.size();
-    std::vector<std::string> ids;
-    for (const Trial& trial : data_->timeline().trials) ids.push_back(trial.id);
-    Hdf5Writer file(data_->comm());
-    file.add_texts("channel", data_->channels());
-    file.add_texts("trial_id", ids);
-    file.add("dated", std::int64_t{data_->timeline().dated ? 1 : 0});
-    file.add_rows("trial", trial_);
-    file.add_rows("time", time_);
-    file.add_rows("diverged", diverged_);
-    file.add_rows("mean", mean_, {channels});
-    for (std::size_t n = 0; n < levels.size(); ++n) {
-      file.add_rows(fmt::format("q{:02.0f}", 100 * levels[n]), quantiles_[n], {channels});
-    }
-    file.add_rows("signal_mean", signal_mean_, {channels});
-    if (with_covariance_) file.add_rows("signal_covariance", covariance_, {channels, channels});
-    file.name_axes({"trial", "diverged", "mean", "q*", "signal_*"},
-                   {"time", "channel", "other_channel"});
-    if (data_->timeline().dated) file.mark_as_dates("time");
-    file.write(out / "forecast.h5");
-
-    std::string lines;
-    for (Index cell = 0; cell < std::ssize(mean_); ++cell) {
-      const Index row = cell / channels;
-      fmt::format_to(std::back_inserter(lines), "{},{},{},{},{},{},{}\n",
-                     csv_field(ids[trial_[row]]), format_time(time_[row], data_->timeline().dated),
-                     csv_field(data_->channels()[cell % channels]), mean_[cell],
-                     quantiles_[0][cell], quantiles_[1][cell], quantiles_[2][cell]);
-    }
-    write_csv(data_->comm(), out / "forecast.csv", "trial,time,channel,mean,q05,q50,q95", lines);
-  }
-
- private:
-  /// In the user's units with the transform undone, and without the paths that diverged.
-  [[nodiscard]] Matrix as_given(Matrix values) const {
-    for_each_entry(view_of(values), [&](Index n, Index d) {
-      values(n, d) = transform_.undo(units_->channels.to_user(d, values(n, d)));
-    });
-    return finite_rows(values);
-  }
-
-  const Dataset* data_;
-  const Units* units_;
-  Transform transform_;
-  bool with_covariance_;
-  std::vector<std::int64_t> trial_, diverged_;
-  Numbers time_, mean_, signal_mean_, covariance_;
-  std::array<Numbers, levels.size()> quantiles_;
-};
+  const auto count = static_cast<double>(signal.rows());
+  const Vector mean = signal.colwise().sum() / count;
+  forecast.signal_mean.insert(forecast.signal_mean.end(), mean.begin(), mean.end());
+  if (!forecast.has_covariance) return;
+  signal.rowwise() -= mean.transpose();
+  Matrix covariance = product(signal.transpose(), signal) / (count > 1 ? count - 1 : double{NAN});
+  std::ranges::copy(entries_of(covariance), std::back_inserter(forecast.signal_covariance));
+}
 
 /// The ranks' rows, end to end. Collective.
 Matrix gather(const Communicator& comm, const Matrix& mine) {
@@ -202,10 +129,11 @@ double time_after(double origin, Index n, double step) {
 
 }  // namespace
 
-void forecast(const StoredProblem& run, const DataChoice& choice, const ForecastOptions& options,
-              const std::filesystem::path& out, const Notify& notify) {
-  const Communicator& comm = run.file().comm();
-  const double gap = run.typical_gap();
+Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* new_data,
+                  const ForecastOptions& options, const Notify& notify) {
+  const Communicator& comm = data.comm();
+  const Model& model = fitted.model();
+  const double gap = model.units.time;
   check_forecast_paths(options.paths);
   check_positive_time("horizon", options.horizon);
   check_positive_time("step", options.step);
@@ -215,26 +143,25 @@ void forecast(const StoredProblem& run, const DataChoice& choice, const Forecast
   const double step_count = std::floor(horizon / step + 1e-9);
   if (step_count < 1) refuse("--step is {}, beyond the horizon of {}. Lower it.", step, horizon);
 
-  const auto model = run.model();
-  const Dataset data = choice.read(run, notify);
   const Timeline& timeline = data.timeline();
   std::optional<double> from;
   if (options.from) {
-    from = parse_time("from", *options.from, timeline.dated, choice.options(run).data.time_format);
+    from = parse_time("from", *options.from, timeline.dated,
+                      (new_data != nullptr ? *new_data : fitted.plan.recipe.deck.data).time_format);
   }
   std::vector<Origin> origins = find_origins(timeline, from, gap, notify);
   if (!options.trials.empty()) keep_trials(origins, timeline, options.trials);
   for (const Origin& origin : origins) {
     data.check_inputs_cover(timeline.trials[origin.trial], origin.time + step_count * step);
   }
-  if (!choice.is_new() && std::ranges::any_of(origins, [&](const Origin& origin) {
+  if (new_data == nullptr && std::ranges::any_of(origins, [&](const Origin& origin) {
         return origin.rows < timeline.trials[origin.trial].fitted.size();
       })) {
     notify("The state uses no row after --from, but the model was fitted to such rows.");
   }
 
-  const Index dim = model->dim();
-  const auto channels = static_cast<double>(model->channels());
+  const Index dim = model.dim();
+  const auto channels = static_cast<double>(model.channels());
   const double cells = step_count * static_cast<double>(origins.size()) * channels;
   if (cells > max_cells) {
     refuse("The forecast would have {:.3g} lines; the limit is {:.0e}. Raise --step.", cells,
@@ -249,13 +176,17 @@ void forecast(const StoredProblem& run, const DataChoice& choice, const Forecast
                    64 * channels * static_cast<double>(options.paths) +
                    8 * static_cast<double>(dim * (options.paths + dim * std::ssize(origins))),
                "The forecast", "Lower --paths or --horizon, or raise --step.");
-  comm.on_root([&] { create_folder(out); });
 
-  ModelKernels<double> kernels(*model);
+  ModelKernels<double> kernels(model);
   const Numbers states = filter_to_origins(kernels, data, origins);
   ForecastPaths paths(kernels, comm.local_range(options.paths), options.seed);
-  ForecastTable table(data, model->units, Transform(run.options().data.transform), with_covariance);
-  RunawayRates rates(*model);
+  Forecast result;
+  result.channels = data.channels();
+  result.trial_ids = data.trial_ids();
+  result.dated = timeline.dated;
+  result.has_covariance = with_covariance;
+  Index diverged = 0;
+  RunawayRates rates(model);
   const auto steps = static_cast<Index>(step_count);
   const Range my_rows = comm.local_range(steps * std::ssize(origins));
   for (Index n = 0; n < std::ssize(origins); ++n) {
@@ -264,7 +195,7 @@ void forecast(const StoredProblem& run, const DataChoice& choice, const Forecast
     const Eigen::Map<const Matrix> state(&states[n * (dim + 1) * dim], dim + 1, dim);
     paths.start({state.row(0), state.bottomRows(dim)}, (times[origin.rows - 1] - times[0]) / gap,
                 origin.trial, origin.rows - 1,
-                forcing_of(data, timeline.trials[origin.trial], model->units));
+                forcing_of(data, timeline.trials[origin.trial], model.units));
     for (Index lead = 1; lead <= steps; ++lead) {
       const double time = time_after(origin.time, lead, step);
       paths.advance_to((time - times[0]) / gap);
@@ -272,20 +203,25 @@ void forecast(const StoredProblem& run, const DataChoice& choice, const Forecast
                      [&](Index path, Index d) { rates.see(d, paths.signals()(path, d)); });
       const Matrix signals = gather(comm, paths.signals());
       const Matrix observations = gather(comm, paths.observations());
-      if (my_rows.contains(n * steps + lead - 1))
-        table.add(origin.trial, time, signals, observations);
+      if (!my_rows.contains(n * steps + lead - 1)) continue;
+      const Matrix seen = as_given(observations, fitted.plan);
+      result.trial.push_back(origin.trial);
+      result.time.push_back(time);
+      result.diverged.push_back(options.paths - seen.rows());
+      if (lead == steps) diverged += result.diverged.back();
+      add_figures(result, as_given(signals, fitted.plan), seen);
     }
   }
 
-  if (const Index diverged = table.diverged(steps); diverged > 0) {
+  if (diverged = comm.sum(diverged); diverged > 0) {
     notify(fmt::format(
         "{} of {} paths diverged. The forecast describes the others, so it is too narrow; "
         "/diverged in forecast.h5 counts them at each time.",
         diverged, options.paths * std::ssize(origins)));
   }
-  review_ceilings(*model, data, notify);
+  review_ceilings(model, data, notify);
   rates.review(data, notify);
-  table.write(out);
+  return result;
 }
 
 }  // namespace hsde

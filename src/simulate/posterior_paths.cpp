@@ -5,6 +5,7 @@
 
 #include "helmholtz/path_cost.hpp"
 #include "linalg/product.hpp"
+#include "simulate/heun.hpp"
 
 namespace hsde {
 namespace {
@@ -20,17 +21,16 @@ class Ensemble {
   Ensemble(const Problem& problem, Range paths, std::int64_t seed)
       : trial_times_(&problem.trial_times),
         model_(*problem.model),
-        cost_(make_path_cost(
-            model_, PathSettings::for_reporting(problem.options.correction, *problem.model))),
+        cost_(make_path_cost(model_,
+                             PathSettings::for_reporting(problem.plan.correction, *problem.model))),
         paths_(paths),
         draws_{seed},
         coefficient_draws_{seed},
         q_(problem.model->dim()),
         states_(q_.mean.rows, (paths.size() + lanes<double> - 1) / lanes<double>),
         slopes_(states_.rows, states_.cols),
-        slope_(states_.rows),
+        shocks_(states_.rows, states_.cols),
         noise_(states_.rows),
-        shock_(states_.rows),
         inputs_(problem.model->inputs()) {}
 
   [[nodiscard]] WorkingParameters<double>& parameters() { return model_.parameters; }
@@ -73,9 +73,10 @@ class Ensemble {
     frame.enter(q_, model_.diffusion.whitened());
     for (Index n = 0; n < states_.cols; ++n) {
       draw_noise(n, Purpose::initial_state);
-      multiply(shock_, frame.rotation(), noise_);
-      scale_rows(shock_, frame.roots, shock_);
-      multiply(states_.column(n), frame.basis, shock_);
+      const Lanes<double> offset = shocks_.column(n);
+      multiply(offset, frame.rotation(), noise_);
+      scale_rows(offset, frame.roots, offset);
+      multiply(states_.column(n), frame.basis, offset);
     }
     add_to_columns(states_, q_.mean);
   }
@@ -92,20 +93,17 @@ class Ensemble {
     const double h = end - time_;
     const Coordinates<double>& diffusion = model_.diffusion.whitened();
     ++draws_.step;
+    const auto drift = [&](ConstLanes<double> at, Lanes<double> slopes) {
+      for (Index n = 0; n < at.cols; ++n) cost_->posterior_drift(at.column(n), slopes.column(n));
+    };
+    drift(states_, slopes_);
     for (Index n = 0; n < states_.cols; ++n) {
-      cost_->posterior_drift(states_.column(n), slopes_.column(n));
       draw_noise(n, Purpose::increment);
-      diffusion.apply(shock_, diffusion.basis, noise_);
-      add(states_.column(n), slopes_.column(n), h);
-      add(states_.column(n), shock_, std::sqrt(h));
+      diffusion.apply(shocks_.column(n), diffusion.basis, noise_);
     }
     time_ = end;
     prepare();
-    for (Index n = 0; n < states_.cols; ++n) {
-      cost_->posterior_drift(states_.column(n), slope_);
-      add(slope_, slopes_.column(n), -1);
-      add(states_.column(n), slope_, h / 2);
-    }
+    heun_step<Pack<double>>(states_, slopes_, h, shocks_, std::sqrt(h), drift);
   }
 
   const TrialTimes* trial_times_;
@@ -117,8 +115,8 @@ class Ensemble {
   SegmentBatch<double> batch_;  // one segment, in every lane
   double time_ = 0;
   Marginal<double> q_;
-  Batch<double> states_, slopes_;  // [K, batches of paths]
-  Batch<double> slope_, noise_, shock_, inputs_;
+  Batch<double> states_, slopes_, shocks_;  // [K, batches of paths]
+  Batch<double> noise_, inputs_;
 };
 
 /// The ids of a trial's segments. Collective.

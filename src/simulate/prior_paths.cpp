@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "simulate/heun.hpp"
+
 namespace hsde {
 namespace {
 
@@ -20,7 +22,7 @@ PriorPaths::PriorPaths(ModelKernels<double>& model)
       states_(model.model->dim(), 2),
       slopes_(model.model->dim(), 2),
       inputs_(model.model->inputs()) {
-  for (auto* column : {&direction_, &noise_, &shock_, &guess_, &guess_slope_}) {
+  for (auto* column : {&direction_, &noise_, &shock_, &guess_}) {
     *column = Batch<double>(model.model->dim());
   }
 }
@@ -74,17 +76,15 @@ void PriorPaths::advance(Pack<double> time, Pack<double> interval, Draws<double>
     const Coordinates<double>& diffusion = model_->diffusion.whitened();
     diffusion.apply(shock_, diffusion.basis, noise_);
 
-    assign(guess_, x);
-    add(guess_, slopes_.column(0), h);
-    add(guess_, shock_, sign * sqrt(h));
     time += h;
     left -= h;
-    fill(guess_slope_, 0);
     forcing_.load(time - Forcing::inset * h, inputs_);
-    single_->forward({guess_, time, inputs_}, guess_slope_);
-    add(guess_slope_, slopes_.column(0), -1);
-    assign(x, guess_);
-    add(x, guess_slope_, h / 2);
+    heun_step<Pack<double>>(x, slopes_.column(0), h, shock_, sign * sqrt(h),
+                            [&](ConstLanes<double> at, Lanes<double> slope) {
+                              assign(guess_, at);  // a kernel takes a dense column
+                              fill(slope, 0);
+                              single_->forward({guess_, time, inputs_}, slope);
+                            });
   }
 }
 

@@ -1,36 +1,31 @@
-#include "simulate/sample.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "api/data_choice.hpp"
 #include "base/spelling.hpp"
-#include "data/transform.hpp"
 #include "inference/count_review.hpp"
 #include "linalg/dense.hpp"
 #include "parallel/memory.hpp"
 #include "plan/defaults.hpp"
 #include "simulate/posterior_paths.hpp"
 #include "simulate/prior_paths.hpp"
+#include "simulate/simulate.hpp"
 #include "simulate/time_flags.hpp"
-#include "store/folder.hpp"
-#include "store/stored_problem.hpp"
 
 namespace hsde {
 namespace {
 
 constexpr Index max_paths = 100'000'000;
 
-/// This rank's paths, as the file holds them.
+/// This rank's paths.
 class Recording {
  public:
   /// `origin` and `duration` are in the user's units. Collective.
-  Recording(const StoredProblem& run, const Model& model, const SampleOptions& options,
-            double origin, double duration)
-      : comm_(&run.file().comm()),
+  Recording(const Communicator& comm, const Model& model, Transform transform,
+            const SampleOptions& options, double origin, double duration)
+      : comm_(&comm),
         kernels_(model),
-        transform_(run.options().data.transform),
+        transform_(transform),
         paths_(comm_->local_range(options.paths)),
         rates_(model),
         signal_lanes_(model.channels()) {
@@ -79,10 +74,10 @@ class Recording {
     return comm_->sum(count);
   }
 
-  void add_to(Hdf5Writer& file) const {
-    file.add("time", time_);
-    file.add_rows("latent", latent_, {std::ssize(time_), kernels_.model->dim()});
-    file.add_rows("signal", signal_, {std::ssize(time_), signal_lanes_.rows});
+  [[nodiscard]] SamplePaths take(const Dataset& data, bool dated) {
+    const Index lost = diverged();
+    return {data.channels(),    kernels_.model->dim(), dated, std::move(time_),
+            std::move(latent_), std::move(signal_),    lost};
   }
 
  private:
@@ -148,17 +143,15 @@ double span_of(const TrialTimes& trial_times, Range trial) {
 
 }  // namespace
 
-std::filesystem::path sample(const StoredProblem& run, const SampleOptions& options,
-                             const std::filesystem::path& out, const Notify& notify) {
-  const Communicator& comm = run.file().comm();
-  const auto model = run.model();
-  validate(options, model->dim());
-  const Dataset data = DataChoice{{}, {}, options.inputs}.read(run, notify);
-  const TrialTimes trial_times = trial_times_of(data, model->units.time);
+SamplePaths sample(const Fitted& fitted, const Dataset& data, const SampleOptions& options,
+                   const Notify& notify) {
+  const Model& model = fitted.model();
+  validate(options, model.dim());
+  const TrialTimes trial_times = trial_times_of(data, model.units.time);
   const Index trial = find_trial(trial_times, options.trial);
 
   double span = span_of(trial_times, trial_times.trials[trial]);
-  const bool follows_trial = options.posterior || model->inputs() > 0;
+  const bool follows_trial = options.posterior || model.inputs() > 0;
   if (options.trial && !follows_trial) {
     refuse(
         "--trial says whose posterior or inputs to follow, and this run has no inputs. "
@@ -177,35 +170,24 @@ std::filesystem::path sample(const StoredProblem& run, const SampleOptions& opti
   data.check_inputs_cover(
       *std::ranges::find(data.timeline().trials, trial_times.ids[trial], &Trial::id),
       origin + duration);
-  Recording recording(run, *model, options, origin, duration);
-  comm.on_root([&] { create_folder(out); });
+  Recording recording(data.comm(), model, fitted.plan.transform, options, origin, duration);
   if (options.posterior) {
-    simulate_posterior(*run.problem(data, run.options()), trial, recording.paths(),
-                       recording.elapsed(), options.seed,
-                       std::bind_front(&Recording::record, &recording));
+    simulate_posterior(*fitted.problem(data), trial, recording.paths(), recording.elapsed(),
+                       options.seed, std::bind_front(&Recording::record, &recording));
   } else {
-    simulate_prior(*model, options, Forcing(trial_times.track(trial), origin, model->units),
+    simulate_prior(model, options, Forcing(trial_times.track(trial), origin, model.units),
                    recording);
   }
 
-  const Index diverged = recording.diverged();
-  if (diverged > 0) {
+  SamplePaths paths = recording.take(data, options.posterior && data.timeline().dated);
+  if (paths.diverged > 0) {
     notify(fmt::format(
         R"({} of {} paths diverged, and are not finite from there on. The drift "neural" )"
         "keeps paths near the data.",
-        diverged, options.paths));
+        paths.diverged, options.paths));
   }
   recording.rates().review(data, notify);
-  Hdf5Writer file(comm);
-  recording.add_to(file);
-  file.add_texts("channel", data.channels());
-  file.add_counting("state", model->dim());
-  file.name_axes({"latent"}, {"path", "time", "state"});
-  file.name_axes({"signal"}, {"path", "time", "channel"});
-  if (options.posterior && data.timeline().dated) file.mark_as_dates("time");
-  file.add_attribute("diverged", diverged);
-  file.write(out / "samples.h5");
-  return out / "samples.h5";
+  return paths;
 }
 
 }  // namespace hsde

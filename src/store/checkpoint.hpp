@@ -1,16 +1,33 @@
 #pragma once
 
-#include "inference/training.hpp"
-#include "store/folder.hpp"
-#include "store/stored_problem.hpp"
+#include "inference/course.hpp"
+#include "io/output_folder.hpp"
+#include "store/record.hpp"
+
+// Everything here is collective. What takes up a folder refuses a request for another model, seed
+// or data set than the folder's.
 
 namespace hsde {
 
-/// Replaces the folder's checkpoint, and keeps the one before. Collective.
-void write_checkpoint(const OutputFolder& folder, const Problem& problem, const Request& request,
-                      const TrainingState& state);
+/// Replaces the folder's checkpoint, and keeps the one before.
+void write_checkpoint(const OutputFolder& folder, const Course& course);
+/// `recipe` may differ from the stored one only in how to train.
+[[nodiscard]] Course read_checkpoint(const StoredRun& stored, const Dataset& data,
+                                     const Recipe& recipe);
 
-/// Reads what a checkpoint holds beyond its Problem. Collective.
-void read_training_state(const SharedReader& file, Problem& problem, TrainingState& state);
+/// What a job is asked to do.
+struct Request {
+  const Dataset* data;
+  Options given;
+  const Model* fitted = nullptr;  // if only the posterior is to be found
+};
+
+/// The folder's fit, if it is finished and `request` asks for no more steps.
+[[nodiscard]] std::optional<Fitted> finished_fit(const OutputFolder& folder,
+                                                 const Request& request);
+
+/// From the newest checkpoint that is whole; none if the folder has no checkpoint.
+[[nodiscard]] std::optional<Course> resume(const OutputFolder& folder, const Request& request,
+                                           const Notify& notify);
 
 }  // namespace hsde

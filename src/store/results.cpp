@@ -3,36 +3,50 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 
+#include "base/recover.hpp"
 #include "data/dates.hpp"
 #include "io/csv_output.hpp"
-#include "objective/posterior_table.hpp"
-#include "store/results_axes.hpp"
+#include "store/run_folder.hpp"
 
 namespace hsde {
 namespace {
 
 constexpr Index max_csv_lines = 2'000'000;
 
-/// Makes the table count trials as /data does, with those that are held out.
-void number_among_all_trials(PosteriorTable& table, const Timeline& timeline) {
-  std::vector<std::int64_t> number;
-  for (Index n = 0; n < std::ssize(timeline.trials); ++n) {
-    if (timeline.trials[n].fitted.size() > 0) number.push_back(n);
+void label_results(Hdf5Writer& file, const Dataset& data, Index states) {
+  // xarray reads one group at a time, so each has scales of its own.
+  file.add_texts("posterior/channel", data.channels());
+  file.add_texts("model/observation/channel", data.channels());
+  file.add_counting("posterior/state", states);
+  for (const char* time : {"data/time", "posterior/time"}) {
+    if (data.timeline().dated) file.mark_as_dates(time);
   }
-  for (std::int64_t& trial : table.trial) trial = number[trial];
+
+  file.name_axes({"data/values", "data/exposure", "posterior/trial", "posterior/signal_*"},
+                 {"time", "channel"});
+  file.name_axes({"data/trial_rows", "data/trial_source"}, {"trial_id", "bound"});
+  file.name_axes({"data/input_rows"}, {"signal", "field"});
+  file.name_axes({"data/input_knots"}, {"knot", "time_or_value"});
+  file.name_axes({"posterior/latent_*"}, {"time", "state"});
+  file.name_axes({"model/drift/matrix", "model/drift/offset", "model/drift/wall/*",
+                  "model/diffusion/*", "model/initial/*"},
+                 {"state", "other_state"});
+  file.name_axes({"model/drift/input_matrix"}, {"state", "input"});
+  file.name_axes({"model/drift/terms"}, {"state", "monomial"});
+  file.name_axes({"model/drift/powers"}, {"monomial", "variable"});
+  file.name_axes({"model/drift/layer*"}, {"output", "input"});
+  file.name_axes({"model/observation/matrix"}, {"channel", "state"});
+  file.name_axes({"model/observation/*"}, {"channel", "other_channel"});
 }
 
-void write_hdf5(const OutputFolder& folder, const Problem& problem, const Request& request,
+void write_hdf5(const OutputFolder& folder, const Fitted& fitted, const Problem& problem,
                 const PosteriorTable& table) {
   Hdf5Writer file(problem.comm());
-  const ProblemRecord record(file, problem, request);
-  Numbers rows;
-  problem.data->store(file, rows);
-  for (NamedArray& array : problem.model->describe()) {
-    std::replace(array.name.begin(), array.name.end(), '.', '/');
-    file.add("model/" + array.name, array.values, array.shape);
-  }
+  const Record record(file, fitted.plan.recipe, problem, fitted.equations);
+  file.add_text("internal/basis", fitted.basis);
+  file.add_rows("internal/history", fitted.history, {2});
   file.add_rows("posterior/trial", table.trial);
   file.add_rows("posterior/time", table.time);
   file.add_rows("posterior/latent_mean", table.state_mean, {problem.model->dim()});
@@ -73,49 +87,99 @@ void write_long_table(const OutputFolder& folder, const Dataset& data, const Pos
             lines);
 }
 
-std::string history_lines(const TrainingState& state) {
+std::string history_lines(const Numbers& history) {
   std::string lines;
-  for (std::size_t n = 0; 2 * n < state.history.size(); ++n) {
-    fmt::format_to(std::back_inserter(lines), "{},{},{}\n", n + 1, state.history[2 * n],
-                   state.history[2 * n + 1]);
+  for (std::size_t n = 0; 2 * n < history.size(); ++n) {
+    fmt::format_to(std::back_inserter(lines), "{},{},{}\n", n + 1, history[2 * n],
+                   history[2 * n + 1]);
   }
   return lines;
 }
 
+/// What format 1 kept only in the CSV file `path`: the last `count` fields of each line below the
+/// header. A status counts as its place among the statuses.
+Numbers numbers_in(const std::filesystem::path& path, int count) {
+  Numbers numbers;
+  std::ifstream file(path);
+  std::string line;
+  for (std::getline(file, line); std::getline(file, line);) {
+    for (int n = 0; n < count; ++n) {
+      const std::size_t comma = line.rfind(',');
+      const std::string field = line.substr(comma + 1);
+      const auto* const status = std::ranges::find(term_statuses, field);
+      numbers.insert(numbers.end() - n, status != term_statuses.end()
+                                            ? static_cast<double>(status - term_statuses.begin())
+                                            : std::strtod(field.c_str(), nullptr));
+      line = line.substr(0, comma);
+    }
+  }
+  return numbers;
+}
+
 }  // namespace
 
-void write_results(const OutputFolder& folder, const Problem& problem, const Request& request,
-                   const TrainingState& state, const Notify& notify) {
-  const Dataset& data = *problem.data;
-  PosteriorTable table =
-      tabulate(*problem.model, *problem.posterior, problem.partition, problem.points->entries());
-  number_among_all_trials(table, data.timeline());
-  write_hdf5(folder, problem, request, table);
-  write_csv(data.comm(), folder / run_file::history, "step,seconds,loss", history_lines(state));
-
+void write_results(const OutputFolder& folder, const Fitted& fitted, const Notify& notify) {
+  const Dataset data = fitted.data_on(folder.comm());
+  const auto problem = fitted.problem(data);
+  const PosteriorTable table = problem->tabulate();
   std::vector<std::string> states;
-  for (Index k = 1; k <= problem.model->dim(); ++k) states.push_back(std::to_string(k));
-  write_long_table(
-      folder, data, table,
-      {run_file::posterior, "channel", data.channels(), &table.signal_mean, &table.signal_sd},
-      notify);
-  write_long_table(folder, data, table,
-                   {run_file::latent, "state", states, &table.state_mean, &table.state_sd}, notify);
-}
-
-std::filesystem::path results_file(const std::filesystem::path& run) {
-  return run.extension() == ".h5" ? run : run / run_file::results;
-}
-
-StoredProblem open_results(const Communicator& comm, const std::filesystem::path& folder) {
-  const std::filesystem::path path = results_file(folder);
-  comm.on_root([&] {
-    if (file_exists(path)) return;
-    refuse("There is no {}. {}", path.string(),
-           file_exists(folder / run_file::checkpoint) ? "Finish the fit with `hsde fit --resume`."
-                                                      : "Give the folder that `hsde fit` wrote.");
+  for (Index k = 1; k <= problem->model->dim(); ++k) states.push_back(std::to_string(k));
+  folder.write(results_of(fitted.plan), fitted.id, [&] {
+    write_hdf5(folder, fitted, *problem, table);
+    write_csv(data.comm(), folder / run_file::history, "step,seconds,loss",
+              history_lines(fitted.history));
+    write_long_table(
+        folder, data, table,
+        {run_file::posterior, "channel", data.channels(), &table.signal_mean, &table.signal_sd},
+        notify);
+    write_long_table(folder, data, table,
+                     {run_file::latent, "state", states, &table.state_mean, &table.state_sd},
+                     notify);
+    write_equations(folder, fitted.equations);
   });
-  return {comm, path};
+}
+
+void write_equations(const OutputFolder& folder, const Equations& equations) {
+  if (equations.empty()) return;
+  const Communicator& comm = folder.comm();
+  comm.on_root([&] { write_text_file(folder / run_file::equations, equations_text(equations)); });
+  write_csv(comm, folder / run_file::coefficients, equations_header,
+            comm.is_root() ? equations_lines(equations) : "");
+}
+
+Fitted read_results(const StoredRun& stored, const std::filesystem::path& path) {
+  const SharedReader& file = stored.file();
+  const Communicator& comm = file.comm();
+  const Dataset data = Dataset::restore(file);
+  Fitted fitted{Plan(stored.recipe()), nullptr,     "unknown",
+                data.on(nullptr),      comm.rank(), comm.size()};
+  const Plan& plan = fitted.plan;
+  fitted.file = path;
+  error_in([&] { fitted.summary = read_summary(comm, path.parent_path() / run_file::summary); });
+  if (const auto* own = std::get_if<UserSpec>(&plan.model.drift); own == nullptr || own->drift) {
+    const std::shared_ptr<Model> model = plan.make_model();
+    stored.read_parameters(*model);
+    fitted.values = model;
+    fitted.id = id_of(*model);
+    // A forecast needs no posterior, and may be made on a smaller machine than the fit.
+    if (std::optional<Problem> problem; !error_in([&] { problem.emplace(data, plan); })) {
+      stored.read_values(*problem);
+      fitted.points = problem->copy_points();
+    }
+  }
+  if (stored.format() > 1) {
+    if (!fitted.values) fitted.id = file.scalar<std::string>("fit");
+    fitted.basis = file.scalar<std::string>("internal/basis");
+    comm.on_root([&] { fitted.history = file.file().read<double>("internal/history"); });
+    fitted.equations = stored.equations(plan).value_or(Equations{});
+    return fitted;
+  }
+  if (comm.is_root()) fitted.history = numbers_in(path.parent_path() / run_file::history, 2);
+  if (has_equations(plan)) {
+    fitted.equations =
+        equations_from(numbers_in(path.parent_path() / run_file::coefficients, 4), plan);
+  }
+  return fitted;
 }
 
 }  // namespace hsde

@@ -1,20 +1,20 @@
 #pragma once
 
-#include "inference/training.hpp"
-#include "store/folder.hpp"
-#include "store/stored_problem.hpp"
+#include "hsde/paths.hpp"
+#include "io/output_folder.hpp"
+#include "store/record.hpp"
+
+// A Fitted to and from a run's folder (docs/files.md). Everything here is collective.
 
 namespace hsde {
 
-/// Writes results.h5 and the CSV files. Collective.
-void write_results(const OutputFolder& folder, const Problem& problem, const Request& request,
-                   const TrainingState& state, const Notify& notify);
+/// Writes all but summary.json, which comes last.
+void write_results(const OutputFolder& folder, const Fitted& fitted, const Notify& notify);
+void write_equations(const OutputFolder& folder, const Equations& equations);
+void write_summary(const OutputFolder& folder, const Fitted& fitted);
 
-/// Opens the results of the run `folder`, or says why there are none. Collective.
-[[nodiscard]] StoredProblem open_results(const Communicator& comm,
-                                         const std::filesystem::path& folder);
-
-/// `run` is a run's folder, or this file itself.
-[[nodiscard]] std::filesystem::path results_file(const std::filesystem::path& run);
+/// `path` is that of the `stored` results.h5.
+[[nodiscard]] Fitted read_results(const StoredRun& stored, const std::filesystem::path& path);
+[[nodiscard]] Summary read_summary(const Communicator& comm, const std::filesystem::path& path);
 
 }  // namespace hsde

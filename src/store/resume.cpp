@@ -1,12 +1,12 @@
-#include "store/resume.hpp"
-
 #include <algorithm>
-#include <set>
+#include <bit>
 
+#include "base/recover.hpp"
 #include "deck/deck.hpp"
 #include "plan/defaults.hpp"
 #include "store/checkpoint.hpp"
-#include "store/summary.hpp"
+#include "store/results.hpp"
+#include "store/run_folder.hpp"
 
 namespace hsde {
 namespace {
@@ -17,22 +17,61 @@ bool may_change(const std::string& key) {
          (key.starts_with("train.") && key != "train.seed" && key != "train.optimizer");
 }
 
-/// The stored options, with the changes that `request` makes. A key that is given as it was keeps
+/// Runs `read`. Returns the message if it finds a file damaged.
+template <class Read>
+std::optional<std::string> damage_in(Read read) {
+  const std::optional<Error> error = error_in(read);
+  if (error && error->failure() != Failure::io) throw Error(*error);
+  return error ? std::optional(error->what()) : std::nullopt;
+}
+
+/// How the data, or a model that is given, differ from those that were `stored`.
+std::optional<std::string> change_of_data(const StoredRun& stored, const Request& request,
+                                          const OutputFolder& folder) {
+  const SharedReader& file = stored.file();
+  // The last bit of a logarithm depends on the machine.
+  const double rounding = request.given.data.transform == "none" ? 0 : 5e-16;
+  std::optional<std::string> change;
+  const auto compare = [&](const SharedReader& with) {
+    change = request.data->change_from(Dataset::restore(with), rounding);
+  };
+  if (file.has("data")) {
+    compare(file);
+  } else if (folder.owns(run_file::results)) {
+    damage_in([&] { compare(SharedReader(folder.comm(), folder / run_file::results)); });
+  }
+  if (change) return change;
+  if (stored.format() > 1) {
+    if (request.fitted == nullptr || file.scalar<std::string>("fit") == id_of(*request.fitted))
+      return {};
+    return "the fitted model has changed";
+  }
+  std::uint64_t hash = request.data->format1_fingerprint();
+  if (request.fitted != nullptr)
+    hash += checksum(std::as_bytes(request.fitted->parameters.values()));
+  if (hash == std::bit_cast<std::uint64_t>(file.scalar<std::int64_t>("internal/fingerprint")))
+    return {};
+  return request.fitted != nullptr ? "the data, or the fitted model, have changed"
+                                   : "a time or a value in the data has changed";
+}
+
+/// The stored recipe, with the changes that `request` makes. A key that is given as it was keeps
 /// the stored value, so a default that a later release changes is no change.
-Options continued_options(const StoredProblem& stored, const Dataset& data, const Request& request,
-                          const OutputFolder& folder) {
+Recipe continued_recipe(const StoredRun& stored, const Request& request,
+                        const OutputFolder& folder) {
   const auto refuse_change = [&](const std::string& difference) {
     refuse("Cannot resume {}: {}. Undo the change, or start again with --force or another --out.",
            folder.path().string(), difference);
   };
-  const TrialTimes trial_times = trial_times_of(data, stored.typical_gap());
-  auto given_then = deck_entries(stored.request().given);
+  const Dataset& data = *request.data;
+  Recipe recipe = stored.recipe();
+  auto given_then = deck_entries(recipe.given);
   auto given_now = deck_entries(request.given);
-  auto then = deck_entries(stored.options());
-  auto now = deck_entries(with_defaults(request.given, trial_times, std::ssize(data.channels())));
+  auto then = deck_entries(recipe.deck);
+  auto now = deck_entries(with_defaults(request.given, trial_times_of(data, recipe.units.time),
+                                        std::ssize(data.channels())));
   const auto shown = [](const std::string& value) { return value.empty() ? "unset" : value; };
 
-  Options options = stored.options();
   std::vector<std::string> changes;
   for (const std::string& key : deck_keys()) {
     if (given_then[key] == given_now[key] || then[key] == now[key]) continue;
@@ -41,89 +80,57 @@ Options continued_options(const StoredProblem& stored, const Dataset& data, cons
     }
     if (!now[key].empty()) changes.push_back(key + "=" + now[key]);
   }
-  if (stored.request().inferred != request.inferred) refuse_change("another command wrote it");
-  if (stored.request().fingerprint != request.fingerprint) {
-    const auto size = stored.file().scalar<std::string>("internal/data_size");
-    if (size != data.describe_size()) {
-      refuse_change(fmt::format("the data had {}, and now have {}", size, data.describe_size()));
-    }
-    refuse_change(fmt::format("a time or a value in the data{} has changed",
-                              request.inferred ? ", or the fitted model," : ""));
-  }
-  apply_overrides(options, changes);
-  options.train.clip_norm = request.given.train.clip_norm;
-  options.model.drift.user = request.given.model.drift.user;
-  return options;
-}
-
-std::unique_ptr<Work> read_checkpoint(const OutputFolder& folder, std::string_view name,
-                                      const Dataset& data, const Request& request) {
-  const StoredProblem stored(data.comm(), folder / name);
-  const Options options = continued_options(stored, data, request, folder);
-  auto work = std::make_unique<Work>(stored.problem(data, options));
-  work->problem->samples_are_given = request.given.train.samples.has_value();
-  read_training_state(stored.file(), *work->problem, work->state);
-  if (options.train.steps != stored.options().train.steps) {
-    work->state.schedule.decay_start = work->state.step;
-    work->state.converged = 0;
-  }
-  return work;
-}
-
-/// Runs `read`. Returns the message if it finds a file damaged.
-template <class Read>
-std::optional<std::string> damage_in(Read read) {
-  try {
-    read();
-    return {};
-  } catch (const RankError&) {
-    throw;
-  } catch (const Error& error) {
-    if (error.failure() != Failure::io) throw;
-    return error.what();
-  }
+  if (recipe.inferred != (request.fitted != nullptr)) refuse_change("another command wrote it");
+  if (const auto change = change_of_data(stored, request, folder)) refuse_change(*change);
+  apply_overrides(recipe.deck, changes);
+  recipe.deck.train.clip_norm = request.given.train.clip_norm;
+  return {request.given,   recipe.deck,         recipe.units,
+          data.channels(), data.inputs().names, recipe.inferred};
 }
 
 }  // namespace
 
-std::optional<Fit> finished_fit(const OutputFolder& folder, const Dataset& data,
-                                const Request& request) {
-  std::optional<Fit> fit;
-  if (!folder.has(run_file::summary)) return fit;
+std::optional<Fitted> finished_fit(const OutputFolder& folder, const Request& request) {
+  std::optional<Fitted> fitted;
+  if (!folder.owns(run_file::summary)) return fitted;
   damage_in([&] {
-    const Summary summary = read_summary(data.comm(), folder / run_file::summary);
+    const Summary summary = read_summary(folder.comm(), folder / run_file::summary);
     if (!summary.finished) return;
-    const StoredProblem stored(data.comm(), folder / run_file::results);
-    const Options options = continued_options(stored, data, request, folder);
-    if (options.train.steps <= stored.options().train.steps.value_or(summary.steps))
-      fit = make_fit(summary, *stored.model(options));
+    const StoredRun stored(folder.comm(), folder / run_file::results,
+                           request.given.model.drift.user);
+    const Recipe recipe = continued_recipe(stored, request, folder);
+    if (recipe.deck.train.steps <= stored.recipe().deck.train.steps.value_or(summary.steps))
+      fitted = read_results(stored, folder / run_file::results);
   });
-  return fit;
+  return fitted;
 }
 
-std::unique_ptr<Work> resume(const OutputFolder& folder, const Dataset& data,
-                             const Request& request, const Notify& notify) {
+std::optional<Course> resume(const OutputFolder& folder, const Request& request,
+                             const Notify& notify) {
   std::string damage;
   for (const std::string_view name : {run_file::checkpoint, run_file::previous_checkpoint}) {
-    if (!folder.has(name)) continue;
-    std::unique_ptr<Work> work;
-    if (const auto found =
-            damage_in([&] { work = read_checkpoint(folder, name, data, request); })) {
+    if (!folder.owns(name)) continue;
+    std::optional<Course> course;
+    if (const auto found = damage_in([&] {
+          const StoredRun stored(folder.comm(), folder / name, request.given.model.drift.user);
+          course =
+              read_checkpoint(stored, *request.data, continued_recipe(stored, request, folder));
+        })) {
       damage += *found + " ";
       continue;
     }
     if (!damage.empty()) {
       notify(fmt::format("{}Falling back to {}.", damage, name));
-      folder.remove(run_file::checkpoint);  // or the next write would keep it as the previous one
+      folder.remove({run_file::checkpoint});  // or the next write would keep it as the previous one
     }
-    return work;
+    return course;
   }
   if (!damage.empty()) fail(Failure::io, "{}Restore a copy, or start again with --force.", damage);
-  if (folder.has(run_file::results)) {
+  if (folder.owns(run_file::results)) {
     refuse("{} has results but no checkpoint to go on from. Start again with --force.",
            folder.path().string());
   }
-  return nullptr;
+  return {};
 }
 
 }  // namespace hsde

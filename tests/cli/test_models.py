@@ -195,12 +195,16 @@ def test_fixed_and_excluded_terms_hold_through_a_resume():
     assert "x, y, z" in error_of(hsde("check", "lorenz.csv", ranks=2, settings=wrong, expect=2))
 
 
-def test_own_drift_finds_its_constants():
+def test_own_drift_finds_its_constants_and_forecasts():
     example = [PROGRAM.with_name("own_drift"), INPUTS / "data/predator_prey.csv", "run"]
-    for launcher in ([*MPIRUN, "-n", "2"], []):  # the second finds the run finished
+    for launcher in ([*MPIRUN, "-n", "2"], []):  # the second replaces the run
         printed = subprocess.check_output([*launcher, *example], text=True, timeout=200)
-        found = {line.split()[0]: float(line.split()[2]) for line in printed.splitlines()}
+        lines = [line.replace(",", "").split() for line in printed.splitlines()]
+        found = {line[0]: float(line[2]) for line in lines[:3]}
         assert found == pytest.approx({"capacity": 4, "attack": 2, "death": 1}, rel=0.05)
+        assert [line[0] for line in lines[3:]] == summary("run")["channels"]
+        for *_, median, _, low, _, high in lines[3:]:
+            assert 0 < float(low) < float(median) < float(high) < 20
     assert "C++ program" in error_of(hsde("sample", "run", ranks=2, expect=2))
 
 

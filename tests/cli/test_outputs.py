@@ -109,7 +109,7 @@ def test_the_docs_name_every_dataset_and_key():
     for file in ("results.h5", "checkpoint.h5"):
         names += datasets(Path("deck.run", file))
         with h5py.File(Path("deck.run", file)) as opened:
-            assert dict(opened.attrs) == {"format_version": 1}
+            assert dict(opened.attrs) == {"format_version": 2}
     for name in names:
         general = re.sub(r"(?<=layer)\d+|(?<=^internal/parameters/).*|(?<=^versions/).*", "*", name)
         assert general in named

@@ -4,7 +4,7 @@
 
 #include "deck/deck.hpp"
 #include "inference/estimate.hpp"
-#include "inference/loss.hpp"
+#include "inference/training.hpp"
 #include "inference/minibatch.hpp"
 #include "io/hdf5_reader.hpp"
 #include "parallel/ranks.hpp"
@@ -182,7 +182,8 @@ TEST_F(Fits, ThrowOnAllRanksForTheRootsBadSeries) {
 TEST_F(Fits, InMinibatchesHaveAnUnbiasedLossAndGradient) {
   const Options options = options_with({});
   const Dataset data = read_dataset(world, rotation(2, 15), {}, [](const std::string&) {});
-  const auto problem = Problem::from_data(data, options);
+  const auto training = start_training(data, propose_fit(data, options));
+  Problem* const problem = &training->problem;
   Timers timers;
   Loss loss(*problem, false, timers);
   const TimeRule times = TimeRule::stratified(1);

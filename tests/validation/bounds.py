@@ -32,11 +32,11 @@ def repeated_inputs(results: h5py.File, until: float) -> Path:
     return Path("inputs.csv")
 
 
-def spreads_from(values: Array, paths: Array) -> float:
-    """NaN if a path has diverged. Constant channels have no spread, and are left out."""
-    spread = np.nanstd(values, axis=0)
+def deviations_from(values: Array, paths: Array) -> float:
+    """NaN if a path has diverged. Constant channels have no variance, and are left out."""
+    sd = np.nanstd(values, axis=0)
     distance = np.abs(paths - np.nanmean(values, axis=0))
-    return float((distance[..., spread > 0] / spread[spread > 0]).max())
+    return float((distance[..., sd > 0] / sd[sd > 0]).max())
 
 
 def farthest(bench: Bench, run: Path) -> float:
@@ -51,7 +51,7 @@ def farthest(bench: Bench, run: Path) -> float:
         if deck["model"]["observation"]["kind"] == "poisson":
             paths *= results["model/observation/exposure"][()]
     paths = np.log(paths) if deck["data"]["transform"] == "log" else paths
-    return spreads_from(values, paths)
+    return deviations_from(values, paths)
 
 
 def farthest_of_own_drift() -> float:
@@ -71,7 +71,7 @@ def farthest_of_own_drift() -> float:
         initial = model["initial"]
         first = random.multivariate_normal(initial["mean"][:], initial["covariance"][:], 256)
         diffusion, span = np.diag(model["diffusion/scale"][:]), np.ptp(results["data/time"])
-    return spreads_from(values, heun(drift, first, diffusion, span / 50, 50 * SPANS + 1, random))
+    return deviations_from(values, heun(drift, first, diffusion, span / 50, 50 * SPANS + 1, random))
 
 
 def bounds(bench: Bench) -> None:
@@ -90,4 +90,4 @@ def bounds(bench: Bench) -> None:
     for name, distance in distances.items():
         bench.expect(distance <= 10, f"the bounds of {name}")
     rows = [[f"`{name}`", f"{distance:.1f}"] for name, distance in distances.items()]
-    print_table(["Model", "Farthest, in spreads"], rows)
+    print_table(["Model", "Farthest, in standard deviations"], rows)

@@ -4,9 +4,10 @@
 
 #include <fmt/format.h>
 
+#include "hsde/fitted_model.hpp"
 #include "hsde/runtime.hpp"
 #include "inference/estimate.hpp"
-#include "store/results.hpp"
+#include "inference/fitted.hpp"
 
 namespace hsde {
 namespace {
@@ -21,7 +22,7 @@ std::string table_of(const Problem& problem) {
     // All use the same times and scored states, whose noise cancels in a difference.
     const auto nelbo = [&](int stein_order, const StateRule& rule) {
       const PathSettings settings{degree, Gauge::sqrt, stein_order, rule, StateRule::antithetic(2)};
-      return estimate_nelbo(problem, settings, {8, 2}).value / trials;
+      return estimate_nelbo(problem, *problem.model, settings, {8, 2}).value / trials;
     };
     const double accurate = nelbo(3, StateRule::quadrature(dim, 4));
     table += fmt::format("| {} | {:.2f} | {:+.2f} ", degree, accurate,
@@ -45,9 +46,9 @@ int main(int count, char** arguments) try {
   if (count != 2) hsde::refuse("Usage: hsde_estimators RUN");
   const hsde::Runtime runtime;
   const hsde::Communicator comm(MPI_COMM_WORLD);
-  const hsde::StoredProblem run = hsde::open_results(comm, arguments[1]);
-  const auto data = hsde::Dataset::restore(run.file());
-  const std::string table = hsde::table_of(*run.problem(data, run.options()));
+  const hsde::FittedModel run = hsde::load(comm.get(), arguments[1]);
+  const auto data = run.contents().data_on(comm);
+  const std::string table = hsde::table_of(*run.contents().problem(data));
   if (comm.is_root()) fmt::print("{}", table);
 } catch (const std::exception& error) {
   static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "filter/gaussian.hpp"
-#include "inference/equations/information.hpp"
 #include "model/drift/terms.hpp"
 
 namespace hsde {
@@ -80,52 +79,52 @@ void drop_terms(Gaussian& law, const Monomials& monomials, double price, Equatio
 
 }  // namespace
 
-std::optional<Equations> find_equations(Problem& problem, const Notify& notify) {
-  const ModelOptions& options = problem.options.model;
-  Model& model = *problem.model;
-  if (options.drift.kind != "polynomial" || model.parameters.learned_count() == 0) return {};
-  const bool sparse = options.drift.sparse.value_or(false);
-  const Polynomial polynomial(options, model.parameters, model.units.inputs.size());
-  const Index width = polynomial.monomials.size();
-  const Index count = polynomial.dim * width;
-  if ((!sparse && count > most_readable) || options.drift.energy_preserving.value_or(false)) {
-    return {};
-  }
+bool has_equations(const Plan& plan) {
+  const PolynomialSpec* const spec = plan.model.polynomial();
+  if (spec == nullptr || spec->energy_preserving ||
+      plan.make_model()->parameters.learned_count() == 0)
+    return false;
+  const Index width =
+      Polynomial::size(plan.model.dim, spec->degree, std::ssize(plan.recipe.inputs));
+  return spec->sparse || plan.model.dim * width <= most_readable;
+}
 
-  Gaussian law;
-  try {
-    law = coefficient_law(model, polynomial, measure_information(model, polynomial, *problem.data),
-                          sparse);
-  } catch (const RankError&) {
-    throw;
-  } catch (const Error& error) {
-    if (sparse) throw;
-    notify(fmt::format("The equations are left out. {}", error.what()));
-    return {};
-  }
-
-  const auto names =
-      variable_names(problem.options, problem.data->channels(), problem.data->inputs().names);
+Equations list_terms(const Plan& plan) {
+  const Monomials monomials(std::ssize(plan.variables), plan.model.polynomial()->degree);
   Equations equations;
+  for (Index n = 0; n < plan.model.dim * monomials.size(); ++n) {
+    equations.push_back({plan.variables[n / monomials.size()],
+                         term_name(monomials.factors(n % monomials.size()), plan.variables)});
+  }
+  return equations;
+}
+
+Equations find_equations(const Plan& plan, const Model& model, const Information& information,
+                         Index rows) {
+  const PolynomialSpec& spec = *plan.model.polynomial();
+  const Polynomial polynomial(model.dim(), spec.degree, model.parameters, model.inputs());
+  Gaussian law = coefficient_law(model, polynomial, information, spec.sparse);
+  Equations equations = list_terms(plan);
+  const Index count = std::ssize(equations);
   for (Index n = 0; n < count; ++n) {
-    equations.push_back(
-        {names[n / width], term_name(polynomial.monomials.factors(n % width), names)});
     const Status held = law.mean(n) != 0 ? Status::fixed : Status::excluded;
     describe(law, n, law.covariance(n, n) != 0 ? Status::learned : held, equations[n]);
   }
-  if (!sparse) return equations;
+  if (!spec.sparse) return equations;
 
   // Schwarz's charge for a coefficient, and prior odds of 1 to `count` that a term is there.
-  const double price = std::log(problem.rows()) / 2 + std::log(count);
-  drop_terms(law, polynomial.monomials, price, equations);
-  Vector kept(count);
+  drop_terms(law, polynomial.monomials, std::log(rows) / 2 + std::log(count), equations);
   for (Index n = 0; n < count; ++n) {
     if (equations[n].status == Status::learned) describe(law, n, Status::learned, equations[n]);
-    kept(n) = equations[n].coefficient;
   }
+  return equations;
+}
+
+void impose(const Equations& equations, const Polynomial& polynomial, Model& model) {
+  Vector kept(equations.size());
+  std::ranges::transform(equations, kept.begin(), &EquationTerm::coefficient);
   polynomial.write(polynomial.to_internal(as_table(kept, polynomial.dim), model.units),
                    model.parameters.values());
-  return equations;
 }
 
 }  // namespace hsde

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "inference/problem.hpp"
+#include "inference/equations/information.hpp"
+#include "plan/plan.hpp"
 
 namespace hsde {
 
@@ -18,11 +20,31 @@ struct EquationTerm {
   Status status = Status::learned;
 };
 
+inline constexpr std::array<std::string_view, 4> term_statuses{"learned", "fixed", "excluded",
+                                                               "dropped"};
+
 /// State after state.
 using Equations = std::vector<EquationTerm>;
 
-/// The equations of a fitted polynomial drift, unless it has too many terms to read. If the drift
-/// is to be sparse, the terms that the data do not need are taken out of the model. Collective.
-[[nodiscard]] std::optional<Equations> find_equations(Problem& problem, const Notify& notify);
+/// Whether a fit of `plan` ends in equations: a polynomial that is sparse, or short enough to read.
+[[nodiscard]] bool has_equations(const Plan& plan);
+
+/// The terms of the plan's polynomial, all with a coefficient of zero.
+[[nodiscard]] Equations list_terms(const Plan& plan);
+
+/// The equations of a fitted `model`, given what its `rows` tell of them. If the drift is to be
+/// sparse, the terms that the data do not need are dropped.
+[[nodiscard]] Equations find_equations(const Plan& plan, const Model& model,
+                                       const Information& information, Index rows);
+
+/// Gives the polynomial drift of `model` the coefficients of `equations`.
+void impose(const Equations& equations, const Polynomial& polynomial, Model& model);
+
+/// For a person: an equation for each state, with the interval of each of its terms below it.
+[[nodiscard]] std::string equations_text(const Equations& equations);
+
+inline constexpr std::string_view equations_header = "state,term,coefficient,low,high,status";
+/// A line for every term, also those that are not in the equations.
+[[nodiscard]] std::string equations_lines(const Equations& equations);
 
 }  // namespace hsde

@@ -43,35 +43,74 @@ class Sensitivity {
   Matrix slope_;  // [K, coefficients]
 };
 
+class InformationPass final : public Stage {
+ public:
+  InformationPass(const Model& model, const Polynomial& polynomial, const Dataset& data,
+                  Information& sums)
+      : comm_(&data.comm()),
+        polynomial_(&polynomial),
+        sums_(&sums),
+        trials_(fetch_trials(data, model.units,
+                             comm_->local_range(std::ssize(data.timeline().trials)))),
+        kernels_(model),
+        filter_(kernels_) {
+    const Index count = polynomial.dim * polynomial.monomials.size();
+    sums = {Matrix::Zero(count, count), Vector::Zero(count)};
+    std::erase_if(trials_, [](const TrialRows& trial) { return trial.fitted == 0; });
+  }
+
+  [[nodiscard]] bool finished() const override { return finished_; }
+  [[nodiscard]] std::int64_t last_step() const override { return 0; }
+
+  std::optional<double> step() override {
+    constexpr double seconds = 0.05;
+    comm_->together([&, end = MPI_Wtime() + seconds] {
+      while (trial_ < trials_.size() && MPI_Wtime() < end) add_row();
+    });
+    finished_ = !comm_->any(trial_ < trials_.size());
+    if (finished_) {
+      comm_->reduce(entries_of(sums_->matrix));
+      comm_->reduce(entries_of(sums_->score));
+    }
+    return {};
+  }
+
+ private:
+  void add_row() {
+    const TrialRows& trial = trials_[trial_];
+    if (row_ == 0) {
+      state_ = filter_.initial();
+      sensitivity_.emplace(*polynomial_, kernels_.model->inputs());
+    }
+    Vector before = state_.mean;
+    filter_.advance(state_, trial, row_, [&](const Piece& piece) {
+      sensitivity_->advance(piece, (before + state_.mean) / 2);
+      before = state_.mean;
+    });
+    const Potential site = filter_.update(state_, trial, row_).site;
+    sensitivity_->observe(site, state_, *sums_);
+    row_ = (row_ + 1) % trial.fitted;
+    if (row_ == 0) ++trial_;
+  }
+
+  const Communicator* comm_;
+  const Polynomial* polynomial_;
+  Information* sums_;
+  std::vector<TrialRows> trials_;
+  ModelKernels<double> kernels_;
+  GaussianFilter filter_;
+  Gaussian state_;
+  std::optional<Sensitivity> sensitivity_;
+  std::size_t trial_ = 0;
+  Index row_ = 0;
+  bool finished_ = false;
+};
+
 }  // namespace
 
-Information measure_information(const Model& model, const Polynomial& polynomial,
-                                const Dataset& data) {
-  const Communicator& comm = data.comm();
-  const Index count = polynomial.dim * polynomial.monomials.size();
-  Information sums{Matrix::Zero(count, count), Vector::Zero(count)};
-  const auto trials =
-      fetch_trials(data, model.units, comm.local_range(std::ssize(data.timeline().trials)));
-  comm.together([&] {
-    ModelKernels<double> kernels(model);
-    GaussianFilter filter(kernels);
-    for (const TrialRows& trial : trials) {
-      Gaussian state = filter.initial();
-      Sensitivity sensitivity(polynomial, model.units.inputs.size());
-      for (Index row = 0; row < trial.fitted; ++row) {
-        Vector before = state.mean;
-        filter.advance(state, trial, row, [&](const Piece& piece) {
-          sensitivity.advance(piece, (before + state.mean) / 2);
-          before = state.mean;
-        });
-        const Potential site = filter.update(state, trial, row).site;
-        sensitivity.observe(site, state, sums);
-      }
-    }
-  });
-  comm.reduce(entries_of(sums.matrix));
-  comm.reduce(entries_of(sums.score));
-  return sums;
+std::unique_ptr<Stage> make_information_pass(const Model& model, const Polynomial& polynomial,
+                                             const Dataset& data, Information& sums) {
+  return std::make_unique<InformationPass>(model, polynomial, data, sums);
 }
 
 }  // namespace hsde

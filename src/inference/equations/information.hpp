@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/dataset.hpp"
+#include "inference/driver.hpp"
 #include "model/drift/polynomial.hpp"
 #include "model/model.hpp"
 
@@ -13,9 +14,11 @@ struct Information {
   Vector score;
 };
 
-/// From one pass of the Gaussian filter over the fitted rows, which integrates the states out
-/// (docs/method.md, "Equations"). Ranks share the trials. Collective.
-[[nodiscard]] Information measure_information(const Model& model, const Polynomial& polynomial,
-                                              const Dataset& data);
+/// Sums it in one pass of the Gaussian filter over the fitted rows, which integrates the states out
+/// (docs/method.md, "Equations"). Ranks share the trials. A pass costs about as much as a few steps
+/// of training, so one that is stopped keeps nothing. The arguments must outlive the stage.
+[[nodiscard]] std::unique_ptr<Stage> make_information_pass(const Model& model,
+                                                           const Polynomial& polynomial,
+                                                           const Dataset& data, Information& sums);
 
 }  // namespace hsde

@@ -1,11 +1,9 @@
-#include "inference/equations/table.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
+#include "inference/equations/equations.hpp"
 #include "io/csv_output.hpp"
 
 namespace hsde {
@@ -37,11 +35,10 @@ std::string equations_text(const Equations& equations) {
 }
 
 std::string equations_lines(const Equations& equations) {
-  constexpr std::array statuses{"learned", "fixed", "excluded", "dropped"};
   std::string lines;
   for (const auto& [state, term, coefficient, low, high, status] : equations) {
     lines += fmt::format("{},{},{},{},{},{}\n", csv_field(state), csv_field(term), coefficient, low,
-                         high, statuses.at(static_cast<std::size_t>(status)));
+                         high, term_statuses.at(static_cast<std::size_t>(status)));
   }
   return lines;
 }

@@ -1,8 +1,5 @@
 #include "model/diffusion/diffusion.hpp"
 
-#include <array>
-
-#include "base/choice.hpp"
 #include "base/fail.hpp"
 #include "linalg/factor.hpp"
 #include "linalg/product.hpp"
@@ -10,8 +7,6 @@
 
 namespace hsde {
 namespace {
-
-constexpr std::array<Choice<bool>, 2> is_diagonal_kind{{{"diagonal", true}, {"full", false}}};
 
 /// The given G in the user's units; a full one as the triangle with the same G G^T.
 Matrix given_scale(const DiffusionOptions& given, Index dim, bool diagonal) {
@@ -38,11 +33,11 @@ Matrix in_user_units(const Diffusion& diffusion, const Parameters& parameters, c
 
 }  // namespace
 
-Diffusion::Diffusion(const ModelOptions& options, Parameters& parameters)
-    : dim_(*options.latent_dim),
-      diagonal_(choose(is_diagonal_kind, options.diffusion.kind, "model.diffusion.kind")),
+Diffusion::Diffusion(const ModelSpec& model, Parameters& parameters)
+    : dim_(model.dim),
+      diagonal_(model.diffusion == DiffusionKind::diagonal),
       slot_(parameters.add("diffusion.factor", diagonal_ ? dim_ : triangle_size(dim_), 1,
-                           !is_fixed(options, "diffusion.scale"))) {}
+                           model.learned.diffusion)) {}
 
 Index Diffusion::diagonal_entry(Index i) const {
   return diagonal_ ? i : packed_diagonal(i);

@@ -5,6 +5,7 @@
 #include "hsde/options.hpp"
 #include "linalg/blocks.hpp"
 #include "linalg/working_parameters.hpp"
+#include "model/spec.hpp"
 #include "model/starting_point.hpp"
 
 namespace hsde {
@@ -12,7 +13,7 @@ namespace hsde {
 /// The constant G of dx = f dt + G dW: diagonal, or lower triangular.
 class Diffusion {
  public:
-  Diffusion(const ModelOptions& options, Parameters& parameters);
+  Diffusion(const ModelSpec& model, Parameters& parameters);
 
   void start(Parameters& parameters, const DiffusionOptions& given,
              const StartingPoint& start) const;

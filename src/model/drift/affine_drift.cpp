@@ -11,19 +11,19 @@ class AffineKernel;
 /// f = A x + B u + b.
 class AffineDrift : public DriftWith<AffineDrift, AffineKernel> {
  public:
-  AffineDrift(const ModelOptions& options, Parameters& parameters, Index dim, Index inputs)
-      : matrix(parameters.add("drift.matrix", dim, dim, !is_fixed(options, "drift.matrix"))),
-        offset(parameters.add("drift.offset", dim, 1, !is_fixed(options, "drift.offset"))) {
+  AffineDrift(const ModelSpec& model, Index leading, bool shrunk, Parameters& parameters,
+              Index inputs)
+      : matrix(parameters.add("drift.matrix", model.dim, model.dim, model.learned.drift_matrix)),
+        offset(parameters.add("drift.offset", model.dim, 1, model.learned.drift_offset)) {
+    const Index dim = model.dim;
     if (inputs > 0) {
-      input_matrix = parameters.add("drift.input_matrix", dim, inputs,
-                                    !is_fixed(options, "drift.input_matrix"));
+      input_matrix = parameters.add("drift.input_matrix", dim, inputs, model.learned.input_matrix);
     }
     // A follower drives no state, and relaxes within a typical gap.
-    for (Index k = options.drift.leading_states.value_or(dim); k < dim; ++k) {
+    for (Index k = leading; k < dim; ++k) {
       for (Index i = 0; i < dim; ++i) parameters.pin(matrix.offset + i * dim + k, i == k ? -1 : 0);
     }
-    // Only beside other terms, and only if the data choose: a linear drift alone is fitted plainly.
-    if (options.drift.kind == "linear" || options.drift.weight_precision) return;
+    if (!shrunk) return;
     priors.emplace_back(parameters, "drift.matrix", matrix, std::nullopt, WeightPrior::Tied::none);
   }
 
@@ -113,10 +113,9 @@ class AffineKernel final : public DriftKernel<T> {
 
 }  // namespace
 
-std::unique_ptr<Drift> make_affine_drift(const ModelOptions& options, Parameters& parameters,
-                                         const Units& units) {
-  return std::make_unique<AffineDrift>(options, parameters, *options.latent_dim,
-                                       units.inputs.size());
+std::unique_ptr<Drift> make_affine_term(const ModelSpec& model, Index leading, bool shrunk,
+                                        Parameters& parameters, const Units& units) {
+  return std::make_unique<AffineDrift>(model, leading, shrunk, parameters, units.inputs.size());
 }
 
 }  // namespace hsde

@@ -47,9 +47,9 @@ class ConfinedDrift : public DriftWith<ConfinedDrift, ConfinedKernel> {
   void confine(Parameters& parameters, const Envelope& envelope) const override {
     // One standard deviation outside, a state moves back by as much in each typical gap.
     for (Index k = 0; k < low.rows; ++k) {
-      const bool stands = std::exchange(parameters[stiffness](k), 1) > 0;
-      parameters[low](k) = std::min(envelope.low[k], stands ? parameters[low](k) : HUGE_VAL);
-      parameters[high](k) = std::max(envelope.high[k], stands ? parameters[high](k) : -HUGE_VAL);
+      parameters[stiffness](k) = 1;
+      parameters[low](k) = envelope.low[k];
+      parameters[high](k) = envelope.high[k];
     }
   }
 
@@ -112,9 +112,9 @@ class ConfinedKernel final : public DriftKernel<T> {
 
 }  // namespace
 
-std::unique_ptr<Drift> make_confined_drift(std::vector<std::unique_ptr<Drift>> terms,
-                                           const ModelOptions& options, Parameters& parameters) {
-  return std::make_unique<ConfinedDrift>(std::move(terms), *options.latent_dim, parameters);
+std::unique_ptr<Drift> make_confined_drift(std::vector<std::unique_ptr<Drift>> terms, Index dim,
+                                           Parameters& parameters) {
+  return std::make_unique<ConfinedDrift>(std::move(terms), dim, parameters);
 }
 
 }  // namespace hsde

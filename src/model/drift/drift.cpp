@@ -1,19 +1,26 @@
 #include "model/drift/drift.hpp"
 
-#include <array>
-
-#include "base/choice.hpp"
-
 namespace hsde {
 namespace {
 
+std::unique_ptr<Drift> make_drift(LinearSpec /*spec*/, const ModelSpec& model,
+                                  Parameters& parameters, const Units& units) {
+  return make_affine_term(model, model.dim, false, parameters, units);
+}
+
+std::unique_ptr<Drift> make_drift(const MlpSpec& spec, const ModelSpec& model,
+                                  Parameters& parameters, const Units& units) {
+  return make_network_term(spec, model, model.dim, parameters, units);
+}
+
 /// f = A x + B u + b + MLP(x, u), and a confining term.
-std::unique_ptr<Drift> make_neural_drift(const ModelOptions& options, Parameters& parameters,
-                                         const Units& units) {
+std::unique_ptr<Drift> make_drift(const NeuralSpec& spec, const ModelSpec& model,
+                                  Parameters& parameters, const Units& units) {
+  const auto& [network, leading] = spec;
   std::vector<std::unique_ptr<Drift>> terms;
-  terms.push_back(make_affine_drift(options, parameters, units));
-  terms.push_back(make_mlp_drift(options, parameters, units));
-  return make_confined_drift(std::move(terms), options, parameters);
+  terms.push_back(make_affine_term(model, leading, !network.weight_precision, parameters, units));
+  terms.push_back(make_network_term(network, model, leading, parameters, units));
+  return make_confined_drift(std::move(terms), model.dim, parameters);
 }
 
 }  // namespace
@@ -24,15 +31,10 @@ double Drift::penalty(const Parameters& parameters, std::span<double> gradient) 
   return total;
 }
 
-std::unique_ptr<Drift> make_drift(const ModelOptions& options, Parameters& parameters,
+std::unique_ptr<Drift> make_drift(const ModelSpec& model, Parameters& parameters,
                                   const Units& units) {
-  using Kind = Choice<DriftFactory*>;
-  constexpr std::array kinds{
-      Kind{"linear", make_affine_drift}, Kind{"mlp", make_mlp_drift},
-      Kind{"neural", make_neural_drift}, Kind{"polynomial", make_polynomial_drift},
-      Kind{"user", make_user_drift},
-  };
-  return choose(kinds, options.drift.kind, "model.drift.kind")(options, parameters, units);
+  return std::visit([&](const auto& spec) { return make_drift(spec, model, parameters, units); },
+                    model.drift);
 }
 
 }  // namespace hsde

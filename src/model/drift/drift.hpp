@@ -6,6 +6,7 @@
 
 #include "hsde/options.hpp"
 #include "linalg/working_parameters.hpp"
+#include "model/spec.hpp"
 #include "model/starting_point.hpp"
 #include "nn/jet.hpp"
 #include "nn/weight_prior.hpp"
@@ -60,8 +61,7 @@ class Drift {
   /// orthogonal, so it serves for the gradient too.
   virtual void constrain(const Parameters& /*parameters*/, std::span<double> /*values*/) const {}
 
-  /// Called after training, for a drift that keeps simulated paths near the data. A second call
-  /// can only widen the box.
+  /// Called after training, for a drift that keeps simulated paths near the data.
   virtual void confine(Parameters& /*parameters*/, const Envelope& /*envelope*/) const {}
 
   /// The sum of the priors' penalties. Adds its gradient.
@@ -84,15 +84,24 @@ class DriftWith : public Drift {
   }
 };
 
-/// Makes the drift of `options.drift.kind`, and adds its blocks to `parameters`.
-[[nodiscard]] std::unique_ptr<Drift> make_drift(const ModelOptions& options, Parameters& parameters,
+/// Makes the model's drift, and adds its blocks to `parameters`.
+[[nodiscard]] std::unique_ptr<Drift> make_drift(const ModelSpec& model, Parameters& parameters,
                                                 const Units& units = {});
 
-using DriftFactory = decltype(make_drift);
-DriftFactory make_affine_drift, make_mlp_drift, make_polynomial_drift, make_user_drift;
+// The families, and the terms that they are made of.
 
+std::unique_ptr<Drift> make_drift(const PolynomialSpec& spec, const ModelSpec& model,
+                                  Parameters& parameters, const Units& units);
+std::unique_ptr<Drift> make_drift(const UserSpec& spec, const ModelSpec& model,
+                                  Parameters& parameters, const Units& units);
+
+/// Only the `leading` states drive. If `shrunk`, A has a prior whose precision the data choose.
+std::unique_ptr<Drift> make_affine_term(const ModelSpec& model, Index leading, bool shrunk,
+                                        Parameters& parameters, const Units& units);
+std::unique_ptr<Drift> make_network_term(const MlpSpec& spec, const ModelSpec& model, Index leading,
+                                         Parameters& parameters, const Units& units);
 /// The sum of `terms`, and of a confining term that turns back whatever leaves the data.
-std::unique_ptr<Drift> make_confined_drift(std::vector<std::unique_ptr<Drift>> terms,
-                                           const ModelOptions& options, Parameters& parameters);
+std::unique_ptr<Drift> make_confined_drift(std::vector<std::unique_ptr<Drift>> terms, Index dim,
+                                           Parameters& parameters);
 
 }  // namespace hsde

@@ -1,5 +1,3 @@
-#include <climits>
-
 #include "model/drift/drift.hpp"
 #include "model/drift/shallow_network.hpp"
 #include "model/part.hpp"
@@ -10,10 +8,10 @@ namespace {
 
 constexpr const char* input_name = "drift.layer1.input_weight";
 
-std::vector<Index> layer_widths(const ModelOptions& options) {
-  std::vector<Index> widths{*options.latent_dim};
-  widths.insert(widths.end(), options.drift.hidden.begin(), options.drift.hidden.end());
-  widths.push_back(*options.latent_dim);
+std::vector<Index> layer_widths(const MlpSpec& spec, Index dim) {
+  std::vector<Index> widths{dim};
+  widths.insert(widths.end(), spec.hidden.begin(), spec.hidden.end());
+  widths.push_back(dim);
   return widths;
 }
 
@@ -60,22 +58,23 @@ std::unique_ptr<DriftKernel<T>> make_kernel(const Network& network, Slot input_w
 /// f(x, u) is a multilayer perceptron, with a Gaussian prior on its weights.
 class MlpDrift final : public Drift {
  public:
-  MlpDrift(const ModelOptions& options, Parameters& parameters, Index inputs)
-      : network(parameters, "drift", layer_widths(options),
-                activation_named(*options.drift.activation), !is_fixed(options, "drift.network")),
-        leading(std::min(*options.latent_dim, options.drift.leading_states.value_or(INT_MAX))) {
+  MlpDrift(const MlpSpec& spec, const ModelSpec& model, Index leading_states,
+           Parameters& parameters, Index inputs)
+      : network(parameters, "drift", layer_widths(spec, model.dim), spec.activation,
+                model.learned.network),
+        leading(leading_states) {
     // With few inputs the units are nearly collinear, and independent posteriors count each weight
     // as a degree of freedom that it is not.
     const double temperature = std::clamp(static_cast<double>(leading) / 16, 0.25, 1.0);
     for (const auto& layer : network.layers) {
       const auto tied = priors.empty() ? WeightPrior::Tied::all : WeightPrior::Tied::column;
       priors.emplace_back(parameters, "drift.layer" + std::to_string(priors.size() + 1) + ".weight",
-                          layer.weight, options.drift.weight_precision, tied, temperature);
+                          layer.weight, spec.weight_precision, tied, temperature);
     }
     if (inputs == 0) return;
-    input_weight = parameters.add(input_name, network.layers[0].weight.rows, inputs,
-                                  !is_fixed(options, "drift.network"));
-    priors.emplace_back(parameters, input_name, input_weight, options.drift.weight_precision,
+    input_weight =
+        parameters.add(input_name, network.layers[0].weight.rows, inputs, model.learned.network);
+    priors.emplace_back(parameters, input_name, input_weight, spec.weight_precision,
                         WeightPrior::Tied::column, temperature);
   }
 
@@ -131,9 +130,9 @@ class MlpDrift final : public Drift {
 
 }  // namespace
 
-std::unique_ptr<Drift> make_mlp_drift(const ModelOptions& options, Parameters& parameters,
-                                      const Units& units) {
-  return std::make_unique<MlpDrift>(options, parameters, units.inputs.size());
+std::unique_ptr<Drift> make_network_term(const MlpSpec& spec, const ModelSpec& model, Index leading,
+                                         Parameters& parameters, const Units& units) {
+  return std::make_unique<MlpDrift>(spec, model, leading, parameters, units.inputs.size());
 }
 
 }  // namespace hsde

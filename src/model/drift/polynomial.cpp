@@ -18,21 +18,21 @@ Standardization variable_units(const Units& units) {
 
 }  // namespace
 
-Index Polynomial::size(const ModelOptions& options, Index inputs) {
-  const Index variables = *options.latent_dim + inputs;
-  const double count = *options.latent_dim * Monomials::count(variables, *options.drift.degree);
+Index Polynomial::size(Index states, int degree, Index inputs) {
+  const Index variables = states + inputs;
+  const double count = states * Monomials::count(variables, degree);
   if (count > max_coefficients) {
     refuse(
         "A polynomial drift of degree {} in {} variables has {:.3g} coefficients; the limit is "
         "{:.0e}. Lower model.drift.degree or model.latent_dim.",
-        *options.drift.degree, variables, count, max_coefficients);
+        degree, variables, count, max_coefficients);
   }
-  return std::llround(count) / *options.latent_dim;
+  return std::llround(count) / states;
 }
 
-Polynomial::Polynomial(const ModelOptions& options, const Parameters& parameters, Index inputs)
-    : dim(*options.latent_dim),
-      monomials(dim + inputs, *options.drift.degree),
+Polynomial::Polynomial(Index states, int degree, const Parameters& parameters, Index inputs)
+    : dim(states),
+      monomials(dim + inputs, degree),
       parts_{parameters.slot("drift.offset"), parameters.slot("drift.matrix"),
              inputs > 0 ? parameters.slot("drift.input_matrix") : Slot{},
              parameters.slot("drift.terms")} {}

@@ -13,10 +13,10 @@ namespace hsde {
 class Polynomial {
  public:
   /// The number of monomials. Refuses a table that is too large.
-  [[nodiscard]] static Index size(const ModelOptions& options, Index inputs);
+  [[nodiscard]] static Index size(Index states, int degree, Index inputs);
 
   /// The blocks of the polynomial drift must exist.
-  Polynomial(const ModelOptions& options, const Parameters& parameters, Index inputs);
+  Polynomial(Index states, int degree, const Parameters& parameters, Index inputs);
 
   /// The place of a coefficient among the parameters.
   [[nodiscard]] Index entry(Index state, Index monomial) const;

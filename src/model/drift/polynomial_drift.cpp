@@ -18,24 +18,25 @@ class PolynomialKernel;
 /// f = b + A x + B u + W phi(x, u), where phi lists the monomials of degree 2 and up.
 class PolynomialDrift : public DriftWith<PolynomialDrift, PolynomialKernel> {
  public:
-  PolynomialDrift(const ModelOptions& options, Parameters& parameters, const Units& units)
-      : dim(*options.latent_dim),
+  PolynomialDrift(const PolynomialSpec& spec, const ModelSpec& model, Parameters& parameters,
+                  const Units& units)
+      : dim(model.dim),
         inputs(units.inputs.size()),
-        affine(make_affine_drift(options, parameters, units)),
-        terms(parameters.add("drift.terms", dim, Polynomial::size(options, inputs) - first_term(),
-                             !is_fixed(options, "drift.terms"))),
-        table(options, parameters, inputs) {
-    if (const Index count = dim * table.monomials.size();
-        options.drift.sparse == true && count > most_candidates) {
+        affine(make_affine_term(model, dim, !spec.weight_precision, parameters, units)),
+        terms(parameters.add("drift.terms", dim,
+                             Polynomial::size(dim, spec.degree, inputs) - first_term(),
+                             model.learned.terms)),
+        table(dim, spec.degree, parameters, inputs) {
+    if (const Index count = dim * table.monomials.size(); spec.sparse && count > most_candidates) {
       refuse(
           "A sparse drift chooses among at most {} terms, and this has {}. Lower "
           "model.drift.degree or model.latent_dim.",
           most_candidates, count);
     }
     priors = affine->priors;
-    priors.emplace_back(parameters, "drift.terms", terms, options.drift.weight_precision,
+    priors.emplace_back(parameters, "drift.terms", terms, spec.weight_precision,
                         WeightPrior::Tied::none);
-    if (options.drift.energy_preserving.value_or(false)) list_triads(parameters);
+    if (spec.energy_preserving) list_triads(parameters);
   }
 
   [[nodiscard]] Index first_term() const { return 1 + dim + inputs; }
@@ -220,11 +221,11 @@ class PolynomialKernel final : public DriftKernel<T> {
 
 }  // namespace
 
-std::unique_ptr<Drift> make_polynomial_drift(const ModelOptions& options, Parameters& parameters,
-                                             const Units& units) {
+std::unique_ptr<Drift> make_drift(const PolynomialSpec& spec, const ModelSpec& model,
+                                  Parameters& parameters, const Units& units) {
   std::vector<std::unique_ptr<Drift>> terms;
-  terms.push_back(std::make_unique<PolynomialDrift>(options, parameters, units));
-  return make_confined_drift(std::move(terms), options, parameters);
+  terms.push_back(std::make_unique<PolynomialDrift>(spec, model, parameters, units));
+  return make_confined_drift(std::move(terms), model.dim, parameters);
 }
 
 }  // namespace hsde

@@ -7,7 +7,6 @@
 
 #include "base/fail.hpp"
 #include "model/drift/polynomial.hpp"
-#include "model/observation/ceiling.hpp"
 #include "model/part.hpp"
 
 namespace hsde {
@@ -88,27 +87,17 @@ class TermReader {
   const std::vector<std::string>* names_;
 };
 
-/// Whether C = I and b = 0, for good.
-bool reads_out_states(const ModelOptions& model, Index channels) {
-  const auto& given = model.observation;
-  return *model.latent_dim == channels && !starts_from_components(model, channels) &&
-         is_fixed(model, "observation.matrix") && is_fixed(model, "observation.offset") &&
-         as_vector(given.offset).isZero(0) &&
-         (given.matrix.empty() ||
-          given_matrix(given.matrix, channels, channels, "model.observation.matrix").isIdentity(0));
-}
-
-Term read_term(const std::string& text, bool fixed, const ModelOptions& options,
+Term read_term(const std::string& text, bool fixed, const Polynomial& polynomial, int degree,
                const std::vector<std::string>& names) {
   const char* const key = fixed ? "model.drift.fixed_terms" : "model.drift.excluded_terms";
   const auto term = TermReader(text, names).read();
-  if (!term || term->value.has_value() != fixed || term->state >= *options.latent_dim) {
+  if (!term || term->value.has_value() != fixed || term->state >= polynomial.dim) {
     refuse(R"({} has "{}". Write a term as "{}: {}*{}{}", with the state whose equation it is in )"
            "before the colon. The names are: {}.",
            key, text, names.front(), names.front(), names.back(), fixed ? " = 1.5" : "",
            fmt::join(names, ", "));
   }
-  if (std::ssize(term->factors) > *options.drift.degree) {
+  if (std::ssize(term->factors) > degree) {
     refuse(R"({} has "{}", of a degree above model.drift.degree. Raise that, or remove the term.)",
            key, text);
   }
@@ -116,24 +105,6 @@ Term read_term(const std::string& text, bool fixed, const ModelOptions& options,
 }
 
 }  // namespace
-
-std::vector<std::string> variable_names(const Options& resolved,
-                                        const std::vector<std::string>& channels,
-                                        const std::vector<std::string>& inputs) {
-  const ModelOptions& model = resolved.model;
-  const std::string transform =
-      model.observation.kind == "poisson" ? "log" : resolved.data.transform;
-  const bool are_channels =
-      reads_out_states(model, std::ssize(channels)) && !has_ceiling(model.observation);
-  std::vector<std::string> names;
-  for (Index k = 0; k < *model.latent_dim; ++k) {
-    names.push_back(!are_channels         ? fmt::format("x{}", k + 1)
-                    : transform == "none" ? channels[k]
-                                          : fmt::format("{}({})", transform, channels[k]));
-  }
-  names.insert(names.end(), inputs.begin(), inputs.end());
-  return names;
-}
 
 std::string term_name(const Monomials::Factors& factors, const std::vector<std::string>& names) {
   std::vector<std::string> powers;
@@ -147,14 +118,15 @@ std::string term_name(const Monomials::Factors& factors, const std::vector<std::
 
 // The variables keep their origin (keeps_origin), so each coefficient is one parameter. A fixed
 // term wins over an excluded one, which may stand for all equations.
-void pin_terms(Model& model, const ModelOptions& options, const std::vector<std::string>& names) {
-  if (!pins_terms(options.drift)) return;
-  const Polynomial polynomial(options, model.parameters, model.units.inputs.size());
+void pin_terms(Model& model, const PolynomialSpec& spec, const std::vector<std::string>& names) {
+  if (spec.fixed_terms.empty() && spec.excluded_terms.empty()) return;
+  const Polynomial polynomial(model.dim(), spec.degree, model.parameters,
+                              model.units.inputs.size());
   const Matrix factors = polynomial.to_internal(
       Matrix::Ones(polynomial.dim, polynomial.monomials.size()), model.units);
   for (const bool fixed : {false, true}) {
-    for (const auto& text : fixed ? options.drift.fixed_terms : options.drift.excluded_terms) {
-      const Term term = read_term(text, fixed, options, names);
+    for (const auto& text : fixed ? spec.fixed_terms : spec.excluded_terms) {
+      const Term term = read_term(text, fixed, polynomial, spec.degree, names);
       const Index monomial = polynomial.monomials.find(term.factors);
       for (Index i = 0; i < polynomial.dim; ++i) {
         if (term.state.value_or(i) != i) continue;

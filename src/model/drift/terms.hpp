@@ -10,17 +10,11 @@
 
 namespace hsde {
 
-/// The names of the states, then of the inputs. A state that is a channel has that channel's name;
-/// others are x1, x2 and so on.
-[[nodiscard]] std::vector<std::string> variable_names(const Options& resolved,
-                                                      const std::vector<std::string>& channels,
-                                                      const std::vector<std::string>& inputs);
-
 /// Such as "x^2*z", or "1".
 [[nodiscard]] std::string term_name(const Monomials::Factors& factors,
                                     const std::vector<std::string>& names);
 
 /// Sets the coefficients of `fixed_terms` and `excluded_terms`, and keeps them from being learned.
-void pin_terms(Model& model, const ModelOptions& options, const std::vector<std::string>& names);
+void pin_terms(Model& model, const PolynomialSpec& spec, const std::vector<std::string>& names);
 
 }  // namespace hsde

@@ -40,14 +40,15 @@ class UserKernel;
 /// The caller's drift, between two changes of units.
 class AdaptedDrift : public DriftWith<AdaptedDrift, UserKernel> {
  public:
-  AdaptedDrift(const ModelOptions& options, Parameters& parameters, Units model_units)
-      : user(options.drift.user),
+  AdaptedDrift(const UserSpec& spec, const ModelSpec& model, Parameters& parameters,
+               Units model_units)
+      : user(spec.drift),
         units(std::move(model_units)),
-        signature(checked_signature(*user, *options.latent_dim, units.inputs.size())),
+        signature(checked_signature(*user, model.dim, units.inputs.size())),
         slot{parameters.size(), std::ssize(signature.parameters), 1} {
     for (const auto& parameter : signature.parameters) {
       parameters.add("drift." + parameter.name, 1, 1,
-                     parameter.learned && !is_fixed(options, "drift"));
+                     parameter.learned && model.learned.user_drift);
       scales.push_back(scale_of(parameter));
     }
   }
@@ -181,13 +182,13 @@ class UserKernel final : public DriftKernel<T> {
 
 }  // namespace
 
-std::unique_ptr<Drift> make_user_drift(const ModelOptions& options, Parameters& parameters,
-                                       const Units& units) {
-  if (!options.drift.user) {
+std::unique_ptr<Drift> make_drift(const UserSpec& spec, const ModelSpec& model,
+                                  Parameters& parameters, const Units& units) {
+  if (!spec.drift) {
     refuse(R"(A drift of the kind "user" lives in the C++ program that defines it, and cannot be )"
-           "evaluated here. Use that program, or fit a built-in kind.");
+           "evaluated here. Give it to hsde::load in that program, or fit a built-in kind.");
   }
-  return std::make_unique<AdaptedDrift>(options, parameters, units);
+  return std::make_unique<AdaptedDrift>(spec, model, parameters, units);
 }
 
 GradientCheck check_gradient(const UserDrift& drift, const Numbers& state, double time,

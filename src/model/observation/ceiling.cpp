@@ -2,17 +2,12 @@
 
 #include <limits>
 
-#include "base/fail.hpp"
 #include "base/pack_math.hpp"
 
 namespace hsde {
 namespace {
 
 constexpr Index hermite_nodes = 12;
-
-// The prior of a ceiling, in standard deviations of the counts from their mean.
-constexpr double prior_height = 4;
-constexpr double prior_width = 2;
 
 /// s = 1 / (1 + exp(-u)), in a form that neither overflows nor cancels.
 template <class T>
@@ -28,41 +23,9 @@ struct Logistic {
 
 }  // namespace
 
-Ceiling::Ceiling(const ModelOptions& options, Index channels, Parameters& parameters)
-    : log_rate(parameters.add("observation.log_ceiling", channels, 1,
-                              !is_fixed(options, "observation.ceiling"))),
+Ceiling::Ceiling(const ModelSpec& model, Index channels, Parameters& parameters)
+    : log_rate(parameters.add("observation.log_ceiling", channels, 1, model.learned.ceiling)),
       prior(parameters.add("observation.ceiling_prior", 2, channels, false)) {}
-
-void Ceiling::suggest(const ObservationOptions& given, const DataMoments& data,
-                      StartingPoint& start) {
-  constexpr double least_headroom = 1e-3;
-  constexpr double most_counts = 1e30;  // within single precision
-  const Standardization& counts = data.at_exposure.size() > 0 ? data.at_exposure : data.channels;
-  const Index channels = counts.size();
-  const Vector sd = as_vector(counts.scale);
-  Vector ceiling = as_vector(counts.center) + prior_height * sd;
-  start.ceiling_prior = to_numbers(ceiling);
-  for (const double deviation : sd) start.ceiling_prior.push_back(prior_width * deviation);
-  if (!given.ceiling.empty()) {
-    ceiling =
-        start.exposure * given_vector(given.ceiling, channels, "model.observation.ceiling", true);
-  }
-  if (ceiling.maxCoeff() > most_counts) {
-    refuse(R"(model.observation.ceiling is above {:g} counts in a typical row. Lower it, or use )"
-           R"(the link "log", which has none.)",
-           most_counts);
-  }
-  start.ceiling = to_numbers(ceiling);
-
-  auto matrix =
-      as_matrix(View<double>::dense(start.readout.data(), channels, start.units.states.size()));
-  for (Index d = 0; d < channels; ++d) {
-    const double room = 1 - std::exp(start.readout_offset[d]) / ceiling(d);
-    const double headroom = room > 0 ? std::max(room, least_headroom) : 1;
-    if (given.matrix.empty()) matrix.row(d) /= headroom;
-    if (given.offset.empty()) start.readout_offset[d] -= std::log(headroom);
-  }
-}
 
 void Ceiling::start(Parameters& parameters, const StartingPoint& start) const {
   as_matrix(parameters[log_rate]) = as_vector(start.ceiling).array().log();

@@ -13,12 +13,8 @@ namespace hsde {
 ///
 /// which is exp(a) while that is small. Rates are in counts for the typical exposure.
 struct Ceiling {
-  Ceiling(const ModelOptions& options, Index channels, Parameters& parameters);
+  Ceiling(const ModelSpec& model, Index channels, Parameters& parameters);
 
-  /// Sets the ceilings of `start` and their prior, and gives a read-out that was made for the log
-  /// link the same rates and slopes at x = 0.
-  static void suggest(const ObservationOptions& given, const DataMoments& data,
-                      StartingPoint& start);
   void start(Parameters& parameters, const StartingPoint& start) const;
 
   /// r / exp(a), which is also the slope of log r in a.
@@ -31,10 +27,6 @@ struct Ceiling {
   Slot log_rate;
   Slot prior;  // [2, D]: the mean and the standard deviation of R
 };
-
-[[nodiscard]] inline bool has_ceiling(const ObservationOptions& options) {
-  return options.link == "logistic";
-}
 
 /// E[e r - y log r] for a count y with exposure e, over a Gaussian a.
 template <class T>

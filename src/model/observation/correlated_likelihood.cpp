@@ -18,11 +18,11 @@ class CorrelatedKernel;
 /// y = C x + b + Gaussian noise of covariance R = L L^T, with L lower triangular.
 class CorrelatedLikelihood final : public LikelihoodWith<CorrelatedLikelihood, CorrelatedKernel> {
  public:
-  CorrelatedLikelihood(const ModelOptions& options, Index count, Parameters& parameters)
+  CorrelatedLikelihood(const ModelSpec& model, Index count, Parameters& parameters)
       : channels(count),
-        readout(options, channels, parameters),
+        readout(model, channels, parameters),
         factor(parameters.add("observation.noise_factor", triangle_size(channels), 1,
-                              !is_fixed(options, "observation.noise"))) {}
+                              model.learned.noise)) {}
 
   [[nodiscard]] bool is_linear_gaussian() const override { return true; }
 
@@ -185,14 +185,14 @@ class CorrelatedKernel final : public LikelihoodKernel<T> {
 
 }  // namespace
 
-std::unique_ptr<Likelihood> make_correlated_likelihood(const ModelOptions& options, Index channels,
+std::unique_ptr<Likelihood> make_correlated_likelihood(const ModelSpec& model, Index channels,
                                                        Parameters& parameters) {
   if (channels > max_channels) {
     refuse(R"(A full noise covariance takes at most {} channels, and the data have {}. Set )"
            R"(model.observation.covariance = "diagonal".)",
            max_channels, channels);
   }
-  return std::make_unique<CorrelatedLikelihood>(options, channels, parameters);
+  return std::make_unique<CorrelatedLikelihood>(model, channels, parameters);
 }
 
 }  // namespace hsde

@@ -1,6 +1,5 @@
 #include <numbers>
 
-#include "base/fail.hpp"
 #include "model/observation/likelihood.hpp"
 #include "model/observation/readout.hpp"
 
@@ -13,10 +12,9 @@ class GaussianKernel;
 /// y = C x + b + independent Gaussian noise.
 class GaussianLikelihood final : public LikelihoodWith<GaussianLikelihood, GaussianKernel> {
  public:
-  GaussianLikelihood(const ModelOptions& options, Index channels, Parameters& parameters)
-      : readout(options, channels, parameters),
-        log_noise(parameters.add("observation.log_noise", channels, 1,
-                                 !is_fixed(options, "observation.noise"))) {}
+  GaussianLikelihood(const ModelSpec& model, Index channels, Parameters& parameters)
+      : readout(model, channels, parameters),
+        log_noise(parameters.add("observation.log_noise", channels, 1, model.learned.noise)) {}
 
   [[nodiscard]] bool is_linear_gaussian() const override { return true; }
 
@@ -124,16 +122,10 @@ class GaussianKernel final : public LikelihoodKernel<T> {
 
 }  // namespace
 
-std::unique_ptr<Likelihood> make_gaussian_likelihood(const ModelOptions& options, Index channels,
-                                                     Parameters& parameters) {
-  if (options.observation.link) {
-    refuse(R"(model.observation.link and ceiling are for counts. Remove them, or set )"
-           R"(model.observation.kind = "poisson".)");
-  }
-  if (options.observation.covariance == "full") {
-    return make_correlated_likelihood(options, channels, parameters);
-  }
-  return std::make_unique<GaussianLikelihood>(options, channels, parameters);
+std::unique_ptr<Likelihood> make_likelihood(const GaussianSpec& spec, const ModelSpec& model,
+                                            Index channels, Parameters& parameters) {
+  if (spec.correlated) return make_correlated_likelihood(model, channels, parameters);
+  return std::make_unique<GaussianLikelihood>(model, channels, parameters);
 }
 
 }  // namespace hsde

@@ -7,6 +7,7 @@
 #include "hsde/options.hpp"
 #include "linalg/marginal.hpp"
 #include "linalg/working_parameters.hpp"
+#include "model/spec.hpp"
 #include "model/starting_point.hpp"
 
 namespace hsde {
@@ -50,6 +51,9 @@ class LikelihoodKernel {
   /// A standardised new observation [D] at `state` [K], made from the standard normal `z` [D].
   virtual void observe(ConstLanes<T> state, ConstLanes<T> z, T exposure, Lanes<T> out) = 0;
 };
+
+/// A large count would suggest a state at which other rates are astronomical.
+inline constexpr double farthest_guess = 2.5;
 
 /// In the user's units.
 struct CountScale {
@@ -114,20 +118,21 @@ class LikelihoodWith : public Likelihood {
   }
 };
 
-/// Makes the family `options.observation.kind`, and adds its blocks to `parameters`.
-[[nodiscard]] std::unique_ptr<Likelihood> make_likelihood(const ModelOptions& options,
-                                                          Index channels, Parameters& parameters);
-/// The units and the starting values that suit that family.
-[[nodiscard]] StartingPoint starting_point(const ModelOptions& options, const DataMoments& data,
-                                           std::int64_t seed);
-
-std::unique_ptr<Likelihood> make_gaussian_likelihood(const ModelOptions& options, Index channels,
-                                                     Parameters& parameters);
-std::unique_ptr<Likelihood> make_correlated_likelihood(const ModelOptions& options, Index channels,
+std::unique_ptr<Likelihood> make_likelihood(const GaussianSpec& spec, const ModelSpec& model,
+                                            Index channels, Parameters& parameters);
+std::unique_ptr<Likelihood> make_likelihood(const PoissonSpec& spec, const ModelSpec& model,
+                                            Index channels, Parameters& parameters);
+std::unique_ptr<Likelihood> make_correlated_likelihood(const ModelSpec& model, Index channels,
                                                        Parameters& parameters);
-std::unique_ptr<Likelihood> make_poisson_likelihood(const ModelOptions& options, Index channels,
-                                                    Parameters& parameters);
-StartingPoint poisson_starting_point(const ModelOptions& options, const DataMoments& data,
-                                     std::int64_t seed);
+
+/// Makes the model's likelihood, and adds its blocks to `parameters`.
+[[nodiscard]] inline std::unique_ptr<Likelihood> make_likelihood(const ModelSpec& model,
+                                                                 Index channels,
+                                                                 Parameters& parameters) {
+  const auto make = [&](const auto& spec) {
+    return make_likelihood(spec, model, channels, parameters);
+  };
+  return std::visit(make, model.observation);
+}
 
 }  // namespace hsde

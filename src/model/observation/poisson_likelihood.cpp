@@ -9,9 +9,6 @@
 namespace hsde {
 namespace {
 
-/// A large count would suggest a state at which other rates are astronomical.
-constexpr double farthest_guess = 2.5;
-
 /// log y!, by Stirling's series for Gamma(y + 8). The error is below 1e-12.
 template <class T>
 Pack<T> log_factorial(Pack<T> y) {
@@ -51,10 +48,11 @@ class PoissonKernel;
 /// ceiling.
 class PoissonLikelihood final : public LikelihoodWith<PoissonLikelihood, PoissonKernel> {
  public:
-  PoissonLikelihood(const ModelOptions& options, Index channels, Parameters& parameters)
-      : readout(options, channels, parameters),
+  PoissonLikelihood(const PoissonSpec& spec, const ModelSpec& model, Index channels,
+                    Parameters& parameters)
+      : readout(model, channels, parameters),
         exposure(parameters.add("observation.exposure", 1, 1, false)) {
-    if (has_ceiling(options.observation)) ceiling.emplace(options, channels, parameters);
+    if (spec.has_ceiling) ceiling.emplace(model, channels, parameters);
   }
 
   void start(Parameters& parameters, const ObservationOptions& /*given*/,
@@ -223,46 +221,9 @@ class PoissonKernel final : public LikelihoodKernel<T> {
 
 }  // namespace
 
-std::unique_ptr<Likelihood> make_poisson_likelihood(const ModelOptions& options, Index channels,
-                                                    Parameters& parameters) {
-  return std::make_unique<PoissonLikelihood>(options, channels, parameters);
-}
-
-// The log rates start as Gaussian channels would, with the moments of a log-normal count.
-StartingPoint poisson_starting_point(const ModelOptions& options, const DataMoments& data,
-                                     std::int64_t seed) {
-  constexpr double least_mean = 1e-3;
-  constexpr double widest_log_sd = 1.5;
-  const Index dim = *options.latent_dim;
-  const Index channels = data.channels.size();
-  const Vector sd = as_vector(data.channels.scale);
-  const Vector mean = as_vector(data.channels.center).cwiseMax(least_mean);
-  const Vector log_sd = sd.cwiseQuotient(mean).array().square().log1p().sqrt().min(widest_log_sd);
-  const Vector center = mean.array().log() - log_sd.array().square() / 2;
-  DataMoments log_rates = data;
-  log_rates.channels = {to_numbers(center.array() - std::log(data.exposure)), to_numbers(log_sd)};
-  StartingPoint start = linear_starting_point(options, log_rates, seed);
-
-  auto matrix = as_matrix(View<double>::dense(start.readout.data(), channels, dim));
-  matrix = log_sd.asDiagonal() * matrix;
-  Vector offset = center + log_sd.cwiseProduct(as_vector(start.readout_offset));
-  if (options.observation.offset.empty() && options.observation.matrix.empty()) {
-    offset += (log_sd.cwiseAbs2() - matrix.rowwise().squaredNorm()) / 2;  // keeps the mean count
-  }
-  start.readout_offset = to_numbers(offset);
-
-  // Counts keep their zero, and are scaled by a power of two, so that they stay whole.
-  const Vector scale =
-      mean.cwiseMax(sd).unaryExpr([](double x) { return std::exp2(std::logb(x)); });
-  start.units.channels = {Numbers(channels, 0), to_numbers(scale)};
-  auto projection = as_matrix(View<double>::dense(start.projection.data(), dim, channels));
-  start.projection_offset = to_numbers(as_vector(start.projection_offset) -
-                                       projection.lazyProduct(mean.cwiseQuotient(sd)));
-  projection = projection * scale.cwiseQuotient(sd).asDiagonal();
-  start.farthest_guess = farthest_guess;
-  start.exposure = data.exposure;
-  if (has_ceiling(options.observation)) Ceiling::suggest(options.observation, data, start);
-  return start;
+std::unique_ptr<Likelihood> make_likelihood(const PoissonSpec& spec, const ModelSpec& model,
+                                            Index channels, Parameters& parameters) {
+  return std::make_unique<PoissonLikelihood>(spec, model, channels, parameters);
 }
 
 }  // namespace hsde

@@ -4,11 +4,9 @@
 
 namespace hsde {
 
-Readout::Readout(const ModelOptions& options, Index channels, Parameters& parameters)
-    : matrix(parameters.add("observation.matrix", channels, *options.latent_dim,
-                            !is_fixed(options, "observation.matrix"))),
-      offset(parameters.add("observation.offset", channels, 1,
-                            !is_fixed(options, "observation.offset"))) {}
+Readout::Readout(const ModelSpec& model, Index channels, Parameters& parameters)
+    : matrix(parameters.add("observation.matrix", channels, model.dim, model.learned.readout)),
+      offset(parameters.add("observation.offset", channels, 1, model.learned.readout_offset)) {}
 
 AffineMap Readout::map(const Parameters& parameters) const {
   return {as_matrix(parameters[matrix]), as_matrix(parameters[offset])};

@@ -9,7 +9,7 @@ namespace hsde {
 
 /// a = C x + b: the mean of a Gaussian observation, or the log rate of a count.
 struct Readout {
-  Readout(const ModelOptions& options, Index channels, Parameters& parameters);
+  Readout(const ModelSpec& model, Index channels, Parameters& parameters);
 
   [[nodiscard]] AffineMap map(const Parameters& parameters) const;
   void start(Parameters& parameters, const StartingPoint& start) const;

@@ -3,11 +3,40 @@
 #include <complex>
 #include <numbers>
 
-#include "simulate/synthetic/heun.hpp"
+#include "simulate/heun.hpp"
 #include "simulate/synthetic/system.hpp"
 
 namespace hsde::synthetic {
 namespace {
+
+/// dx = f(x) dt + g dW in equal steps.
+class HeunSystem : public System {
+ public:
+  HeunSystem(Index dimension, double diffusion, double longest_step)
+      : diffusion_(diffusion), longest_step_(longest_step), work_(2 * dimension) {}
+
+  void advance(std::span<double> state, double interval, RandomStream& random) final {
+    const auto steps = static_cast<Index>(std::ceil(interval / longest_step_));
+    if (steps == 0) return;
+    const double h = interval / static_cast<double>(steps);
+    const auto x = View<double>::dense(state.data(), 1, std::ssize(state));
+    const std::span slope = std::span(work_).first(state.size());
+    const std::span shock = std::span(work_).last(state.size());
+    for (Index step = 0; step < steps; ++step) {
+      drift(state, slope);
+      for (double& draw : shock) draw = random.normal();
+      heun_step(x, x.dense(slope.data(), 1, x.cols), h, x.dense(shock.data(), 1, x.cols),
+                diffusion_ * std::sqrt(h), [&](auto /*x*/, auto /*out*/) { drift(state, shock); });
+    }
+  }
+
+ private:
+  virtual void drift(std::span<const double> x, std::span<double> f) const = 0;
+
+  double diffusion_;
+  double longest_step_;
+  std::vector<double> work_;
+};
 
 /// dz = (-decay + i rotation) z dt + dW for z = x1 + i x2, with exact transitions.
 class OuSpiral final : public System {

@@ -269,8 +269,8 @@ TEST(PathCost, HasAClosedFormForALinearDrift) {
         options.degree > 0
             ? expected
             : scene.cost({0, Gauge::sqrt, 1, StateRule::mean(), StateRule::quadrature(dim, 2)});
-    for (const PathSettings& settings : {PathSettings::for_training(options, scene.model, false),
-                                         PathSettings::for_reporting(options, scene.model)}) {
+    for (const PathSettings& settings : {PathSettings::for_training(spec_of(options), scene.model, false),
+                                         PathSettings::for_reporting(spec_of(options), scene.model)}) {
       EXPECT_TRUE(is_close(scene.cost(settings), exact, 1e-12)) << name_of(settings);
     }
   }

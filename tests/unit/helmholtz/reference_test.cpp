@@ -47,7 +47,7 @@ double cost_of(const Case& given, const Units& units, const PathSettings& settin
   ModelOptions options =
       model_options(static_cast<int>(dim), "linear", g.isDiagonal() ? "diagonal" : "full");
   options.diffusion.scale = to_rows(g);
-  Model model(options, units);
+  Model model(spec_of(options), units);
   model.drift = std::make_unique<CubicDrift>(
       std::array{given.numbers("linear"), given.numbers("quadratic"), given.numbers("cubic")},
       units);

@@ -74,7 +74,7 @@ std::vector<ModelOptions> all_drifts() {
 /// A drift with random parameters.
 struct RandomDrift {
   explicit RandomDrift(const ModelOptions& options)
-      : model(options, awkward_units(dim, 1)),
+      : model(spec_of(options), awkward_units(dim, 1)),
         working(model.parameters),
         trace(__FILE__, __LINE__,
               fmt::format("{} {} [{}]", options.drift.kind, *options.drift.activation,

@@ -14,8 +14,9 @@ struct ForcedDrift {
   explicit ForcedDrift(ModelOptions given)
       : options(std::move(given)),
         start(starting_point(options, awkward_moments(2, 2), 0)),
-        model(options, start.units) {
-    pin_terms(model, options, {"x", "x (10^6/ml)", "u", "v"});
+        model(spec_of(options), start.units) {
+    const ModelSpec spec = spec_of(options);
+    if (spec.polynomial() != nullptr) pin_terms(model, *spec.polynomial(), {"x", "x (10^6/ml)", "u", "v"});
     model.start(options, start);
   }
 

@@ -13,7 +13,7 @@ struct Observer {
   explicit Observer(const ObservationOptions& given, const DataMoments& moments)
       : options(options_with(given)),
         start(starting_point(options, moments, 0)),
-        model(options, start.units) {
+        model(spec_of(options), start.units) {
     model.start(options, start);
     kernels.emplace(model);
   }

@@ -172,7 +172,7 @@ Arrays give_everything(ModelOptions& options, Index channels) {
 
 std::unique_ptr<Model> started(const ModelOptions& options, Index channels) {
   const StartingPoint start = starting_point(options, awkward_moments(channels), 1);
-  auto model = std::make_unique<Model>(options, start.units);
+  auto model = std::make_unique<Model>(spec_of(options), start.units);
   model->start(options, start);
   return model;
 }

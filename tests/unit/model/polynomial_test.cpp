@@ -12,7 +12,7 @@ struct Galerkin {
   explicit Galerkin(bool energy_preserving)
       : options(with(energy_preserving)),
         start(starting_point(options, awkward_moments(modes), 0)),
-        model(options, start.units) {
+        model(spec_of(options), start.units) {
     options.drift.offset = to_numbers(constant);
     options.drift.matrix = to_rows(linear);
     start.quadratic.assign(quadratic.data(), quadratic.data() + quadratic.size());

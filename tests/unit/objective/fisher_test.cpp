@@ -17,7 +17,7 @@ class MomentLine {
         all_{0, std::ssize(part_->partition.mesh.segments)},
         objective_(make_objective(
             problem.model, *problem.posterior, part_->partition,
-            PathSettings::for_training(problem.options.correction, problem.model, true),
+            PathSettings::for_training(spec_of(problem.options.correction), problem.model, true),
             Precision::double_precision)),
         step_(part_->points.size()) {
     objective_->grade_times(part_->points, std::span(&all_, 1));
@@ -46,7 +46,7 @@ class MomentLine {
     Fisher fisher(problem_->model, *problem_->posterior, part_->partition, degree_);
     double total = 0;
     for_each_batch<double>(part_->partition, [&](const SegmentBatch<double>& batch) {
-      fisher.assemble(batch, times_, part_->points, gradient);
+      fisher.assemble(batch, times_, objective_->grading_of(batch, {}), part_->points, gradient);
       for (Index lane = 0; lane < batch.count; ++lane) {
         for (const Fisher::Curve& curve : fisher.curves) {
           const Vector x = unknowns(*batch.segments[lane], curve.entries);

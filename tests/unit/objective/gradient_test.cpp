@@ -14,7 +14,7 @@ void expect_gradient(Problem& problem, const TimeRule& times, bool graded) {
   Part& part = problem.whole;
   const auto objective =
       make_objective(problem.model, *problem.posterior, part.partition,
-                     PathSettings::for_training(problem.options.correction, problem.model, false),
+                     PathSettings::for_training(spec_of(problem.options.correction), problem.model, false),
                      Precision::double_precision);
   const Range all{0, std::ssize(part.partition.mesh.segments)};
   if (graded) objective->grade_times(part.points, std::span(&all, 1));
@@ -203,7 +203,7 @@ TEST(BlockCovariance, GivesTheLossOfTheFullFamilyAtTheSameMarginals) {
       const auto loss = [&](Problem& problem) {
         const auto objective =
             make_objective(problem.model, *problem.posterior, problem.whole.partition,
-                           PathSettings::for_training(options.correction, problem.model, false),
+                           PathSettings::for_training(spec_of(options.correction), problem.model, false),
                            Precision::double_precision);
         return evaluate(*objective, problem, problem.whole, {{}, &times}).loss;
       };

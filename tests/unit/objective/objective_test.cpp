@@ -18,7 +18,7 @@ std::unique_ptr<Objective> objective_of(const Problem& problem, const Part& part
                                         Precision precision = Precision::double_precision) {
   auto objective = make_objective(
       problem.model, *problem.posterior, part.partition,
-      PathSettings::for_training(problem.options.correction, problem.model, false), precision);
+      PathSettings::for_training(spec_of(problem.options.correction), problem.model, false), precision);
   const Range all{0, std::ssize(part.partition.mesh.segments)};
   objective->grade_times(part.points, std::span(&all, 1));
   return objective;

@@ -109,7 +109,7 @@ TEST(Mesh, LeavesAmortizedTrialsWhole) {
   options.kind = "amortized";
   options.min_length = options.max_length = 0.5;
   const Times trial_times(ragged_trials(), 1);
-  EXPECT_EQ(cut_mesh(trial_times, mesh_rule(options), {}).total_segments,
+  EXPECT_EQ(cut_mesh(trial_times, mesh_rule(spec_of(options, {})), {}).total_segments,
             std::ssize(trial_times.trials));
 }
 

@@ -5,6 +5,8 @@
 #include "linalg/marginal.hpp"
 #include "model/model.hpp"
 #include "support/checks.hpp"
+#include "plan/plan.hpp"
+#include "plan/starting_values.hpp"
 
 namespace hsde {
 

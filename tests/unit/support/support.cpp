@@ -212,8 +212,8 @@ Problem::Problem(const Options& given, const NumberRows& trials, Index channels,
           starting_point(options.model, awkward_moments(channels, track.time.empty() ? 0 : 2), 5)),
       trial_times(trials, start.units.time),
       values(trial_times.time.size() * channels),
-      model(options.model, start.units),
-      posterior(make_posterior(options.posterior, model)) {
+      model(spec_of(options.model), start.units),
+      posterior(make_posterior(spec_of(options.posterior, spec_of(options.model)), model)) {
   if (!track.time.empty()) trial_times.tracks.assign(trials.size(), &track);
   for (double& value : values) {
     value = samples.number() < -0.6 ? std::numeric_limits<double>::quiet_NaN() : samples.number();
@@ -224,7 +224,7 @@ Problem::Problem(const Options& given, const NumberRows& trials, Index channels,
 }
 
 Part Problem::part(Index index, Index count) {
-  const MeshRule rule = mesh_rule(options.posterior);
+  const MeshRule rule = mesh_rule(spec_of(options.posterior, spec_of(options.model)));
   const Index total = cut_mesh(trial_times, rule, {}).total_segments;
   const Index channels = model.channels();
   const Index reach = FirstGuess::reach(model.dim(), channels);

@@ -10,8 +10,8 @@ from .skill import BASELINES
 
 LATE_FALL = 0.1  # nats a value, over a fifth of the steps
 LOOSE_GAP = 0.1  # nats a value
-LEAST_NOISE = 0.01  # of the channel's spread
-LEAST_DIFFUSION = 0.003  # of the state's spread, over a typical gap
+LEAST_NOISE = 0.01  # of the channel's standard deviation
+LEAST_DIFFUSION = 0.003  # of the state's standard deviation, over a typical gap
 LOSING_RATIO = 1.02  # of the CRPS
 LEAST_COVERAGE = 0.75  # of the 90% band
 

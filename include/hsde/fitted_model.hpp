@@ -1,0 +1,101 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hsde/error.hpp"
+#include "hsde/paths.hpp"
+#include "hsde/scores.hpp"
+#include "hsde/summary.hpp"
+
+// A fitted model, and what can be done with one (docs/library.md). Every free function is
+// collective, over the ranks on which the model was fitted or loaded.
+
+namespace hsde {
+
+struct Fitted;
+
+/// A model, with the data that it was fitted to and their posterior. It is a value: it never
+/// changes, a copy is cheap, and it holds no file and nothing of MPI. No member is collective.
+class FittedModel {
+ public:
+  /// Empty: it can only be assigned to.
+  FittedModel() = default;
+  explicit FittedModel(std::shared_ptr<const Fitted> contents) : contents_(std::move(contents)) {}
+
+  /// What each file that is made from this model records as its `fit`.
+  [[nodiscard]] const std::string& id() const;
+  /// With the defaults that the fit took.
+  [[nodiscard]] const Options& options() const;
+  /// Blank if the model was loaded without its summary.json.
+  [[nodiscard]] const Summary& summary() const;
+  [[nodiscard]] const std::vector<std::string>& channels() const;
+  [[nodiscard]] std::vector<std::string> trial_ids() const;
+  /// In the user's units, under the names of docs/files.md, such as "drift.matrix".
+  [[nodiscard]] std::map<std::string, Array> parameters() const;
+  /// The text of equations.txt; empty if the model has none.
+  [[nodiscard]] std::string equations() const;
+
+  /// For hsde's own use.
+  [[nodiscard]] const Fitted& contents() const;
+
+ private:
+  std::shared_ptr<const Fitted> contents_;
+};
+
+/// Data for a fitted model, read as it read its own. With neither files nor a series, its own.
+struct NewData {
+  std::vector<std::filesystem::path> files{};
+  /// Set on every rank; the values are those of rank 0.
+  std::optional<Series> series{};
+  /// Each is `key=value`, for the tables `data`, `posterior`, `correction` and `train`.
+  std::vector<std::string> settings{};
+  /// Later or other values of the known inputs: files, or the `time`, `inputs` and `input_values`
+  /// of a series.
+  std::vector<std::filesystem::path> input_files{};
+  std::optional<Series> inputs{};
+};
+
+/// Where a result goes.
+struct Output {
+  /// If not empty, the result is also written there, as by the program.
+  std::filesystem::path folder{};
+  /// If false, each rank gets only its own rows or paths; end to end, they are the result.
+  bool gather = true;
+  /// Rank 0: something the user should know.
+  std::function<void(const std::string&)> notice{};
+};
+
+/// Opens a run's folder, or its results.h5, on any number of ranks. A model with a drift of the
+/// caller's own needs that `drift`.
+[[nodiscard]] FittedModel load(MPI_Comm comm, const std::filesystem::path& run,
+                               std::shared_ptr<const UserDrift> drift = {});
+
+/// Writes a run's folder, without checkpoints. Unless `replace`, it refuses one that holds a run.
+void save(MPI_Comm comm, const FittedModel& model, const std::filesystem::path& folder,
+          bool replace = false);
+
+/// The hidden states and the noise-free signal of the model's own data.
+[[nodiscard]] PosteriorTable posterior(MPI_Comm comm, const FittedModel& model);
+
+/// Continues each trial.
+Forecast forecast(MPI_Comm comm, const FittedModel& model, const ForecastOptions& options = {},
+                  const NewData& data = {}, const Output& output = {});
+
+/// Draws paths of the model, or of the posterior of one of its trials. Of `data`, only the inputs
+/// may be set.
+SamplePaths sample(MPI_Comm comm, const FittedModel& model, const SampleOptions& options = {},
+                   const NewData& data = {}, const Output& output = {});
+
+/// Scores the model on held-out rows, beside simple baselines.
+Scores evaluate(MPI_Comm comm, const FittedModel& model, const EvaluateOptions& options = {},
+                const NewData& data = {}, const Output& output = {});
+
+}  // namespace hsde

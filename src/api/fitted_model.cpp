@@ -1,0 +1,82 @@
+#include "hsde/fitted_model.hpp"
+
+#include "store/results.hpp"
+#include "store/run_folder.hpp"
+
+namespace hsde {
+
+const Fitted& FittedModel::contents() const {
+  if (!contents_) refuse("The FittedModel is empty. Take one from `fit` or `load`.");
+  return *contents_;
+}
+
+const std::string& FittedModel::id() const {
+  return contents().id;
+}
+
+const Options& FittedModel::options() const {
+  return contents().plan.recipe.deck;
+}
+
+const Summary& FittedModel::summary() const {
+  return contents().summary;
+}
+
+const std::vector<std::string>& FittedModel::channels() const {
+  return contents().data.channels();
+}
+
+std::vector<std::string> FittedModel::trial_ids() const {
+  return contents().data.trial_ids();
+}
+
+std::map<std::string, Array> FittedModel::parameters() const {
+  std::map<std::string, Array> arrays;
+  for (NamedArray& array : contents().model().describe()) {
+    arrays[array.name] = {{array.shape.begin(), array.shape.end()}, std::move(array.values)};
+  }
+  return arrays;
+}
+
+std::string FittedModel::equations() const {
+  return contents().equations.empty() ? "" : equations_text(contents().equations);
+}
+
+FittedModel load(MPI_Comm comm, const std::filesystem::path& run,
+                 std::shared_ptr<const UserDrift> drift) {
+  const Communicator ranks(comm);
+  const std::filesystem::path path = run.extension() == ".h5" ? run : run / run_file::results;
+  ranks.on_root([&] {
+    if (file_exists(path)) return;
+    refuse("There is no {}. {}", path.string(),
+           file_exists(run / run_file::checkpoint) ? "Finish the fit with `hsde fit --resume`."
+                                                   : "Give the folder that `hsde fit` wrote.");
+  });
+  const StoredRun stored(ranks, path, drift);
+  if (drift && !std::holds_alternative<UserSpec>(spec_of(stored.recipe().deck.model).drift)) {
+    refuse("{} has a built-in drift. Load it without one of your own.", path.string());
+  }
+  return FittedModel(std::make_shared<const Fitted>(read_results(stored, path)));
+}
+
+void save(MPI_Comm comm, const FittedModel& model, const std::filesystem::path& folder,
+          bool replace) {
+  const Communicator ranks(comm);
+  const Fitted& fitted = model.contents();
+  // Whatever would refuse the writing does so before an older run is gone.
+  static_cast<void>(fitted.problem(fitted.data_on(ranks)));
+  OutputFolder out(ranks, folder, {fitted.file});
+  FileNames names = results_of(fitted.plan);
+  names.push_back(run_file::summary);
+  out.claim(names);
+  out.lock();
+  if (holds_run(out)) {
+    if (!replace)
+      refuse("{} already holds a run. Replace it, or choose another folder.", folder.string());
+    remove_run(out);
+  }
+  write_results(out, fitted, ranks.root_only({}));
+  if (fitted.summary.ranks > 0) write_summary(out, fitted);
+}
+
+}  // namespace hsde

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "inference/training.hpp"
+
+// The stages that lower the nELBO (docs/method.md). Each keeps its state in the Training, and takes
+// the driver's timers and notices. All is collective.
+
+namespace hsde {
+
+/// On the stochastic loss.
+[[nodiscard]] std::unique_ptr<Stage> make_adam(Training& training, Driver& driver);
+
+inline constexpr Index lbfgs_history = 20;
+/// The vectors of the posterior's size that a fit by L-BFGS holds, TAO's included.
+inline constexpr Index lbfgs_vectors = 3 * lbfgs_history + 20;
+
+/// PETSc's, on a deterministic loss.
+[[nodiscard]] std::unique_ptr<Stage> make_lbfgs(Training& training, Driver& driver);
+
+/// Newton-like steps on the posterior alone, with a line search for each trial. It is finished,
+/// and not converged, if they stall.
+[[nodiscard]] std::unique_ptr<Stage> make_natural_gradient(Training& training, Driver& driver);
+/// Whether the problem has the elements of a small model that stands still, and memory for their
+/// systems.
+[[nodiscard]] bool suits_natural_gradient(const Training& training);
+
+}  // namespace hsde

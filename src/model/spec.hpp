@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "hsde/drift.hpp"
+#include "nn/activation.hpp"
+
+// The structure of a model, with every choice made: its part of a Plan.
+
+namespace hsde {
+
+/// Of the Gaussian prior on some weights, over their fan-in; none if it is learned with them.
+using WeightPrecision = std::optional<double>;
+
+struct LinearSpec {};
+
+struct MlpSpec {
+  std::vector<int> hidden;
+  Activation activation = Activation::tanh;
+  WeightPrecision weight_precision;
+};
+
+struct NeuralSpec {
+  MlpSpec network;
+  Index leading_states = 0;  // the others follow them
+};
+
+struct PolynomialSpec {
+  int degree = 2;
+  WeightPrecision weight_precision;
+  bool energy_preserving = false, sparse = false;
+  std::vector<std::string> fixed_terms, excluded_terms;
+};
+
+struct UserSpec {
+  std::shared_ptr<const UserDrift> drift;  // null in a program that lacks its code
+};
+
+using DriftSpec = std::variant<LinearSpec, MlpSpec, NeuralSpec, PolynomialSpec, UserSpec>;
+
+enum class DiffusionKind { diagonal, full };
+
+struct GaussianSpec {
+  bool correlated = false;
+};
+
+struct PoissonSpec {
+  bool has_ceiling = false;
+};
+
+using LikelihoodSpec = std::variant<GaussianSpec, PoissonSpec>;
+
+/// What `model.fixed` leaves free.
+struct Learned {
+  bool drift_matrix, drift_offset, input_matrix, network, terms, user_drift, diffusion;
+  bool readout, readout_offset, noise, ceiling, initial_mean, initial_covariance;
+};
+
+struct ModelSpec {
+  Index dim = 0;
+  DriftSpec drift;
+  DiffusionKind diffusion = DiffusionKind::diagonal;
+  LikelihoodSpec observation;
+  Learned learned{};
+
+  [[nodiscard]] const PolynomialSpec* polynomial() const {
+    return std::get_if<PolynomialSpec>(&drift);
+  }
+  [[nodiscard]] bool has_counts() const { return std::holds_alternative<PoissonSpec>(observation); }
+};
+
+}  // namespace hsde

@@ -1,0 +1,150 @@
+#include "plan/plan.hpp"
+
+#include "base/choice.hpp"
+#include "base/fail.hpp"
+#include "deck/fixed.hpp"
+#include "model/drift/terms.hpp"
+#include "plan/starting_values.hpp"
+
+namespace hsde {
+namespace {
+
+DriftSpec spec_of(const DriftOptions& drift, int dim) {
+  const MlpSpec network{
+      drift.hidden,
+      choose<Activation>("model.drift.activation", drift.activation.value_or("tanh"),
+                         {{"tanh", Activation::tanh},
+                          {"softplus", Activation::softplus},
+                          {"silu", Activation::silu}}),
+      drift.weight_precision};
+  const PolynomialSpec polynomial{
+      drift.degree.value_or(0), drift.weight_precision, drift.energy_preserving == true,
+      drift.sparse == true,     drift.fixed_terms,      drift.excluded_terms};
+  return choose<DriftSpec>(
+      "model.drift.kind", drift.kind,
+      {{"linear", LinearSpec{}},
+       {"mlp", network},
+       {"neural", NeuralSpec{network, std::min(dim, drift.leading_states.value_or(dim))}},
+       {"polynomial", polynomial},
+       {"user", UserSpec{drift.user}}});
+}
+
+LikelihoodSpec spec_of(const ObservationOptions& observation) {
+  const auto spec =
+      choose<LikelihoodSpec>("model.observation.kind", observation.kind.value_or("gaussian"),
+                             {{"gaussian", GaussianSpec{observation.covariance == "full"}},
+                              {"poisson", PoissonSpec{observation.link == "logistic"}}});
+  if (observation.link && std::holds_alternative<GaussianSpec>(spec)) {
+    refuse(R"(model.observation.link and ceiling are for counts. Remove them, or set )"
+           R"(model.observation.kind = "poisson".)");
+  }
+  return spec;
+}
+
+TrainSpec spec_of(const TrainOptions& train, const TrainOptions& given) {
+  TrainSpec spec{
+      LbfgsSpec{!given.samples},
+      train.steps,
+      *train.samples,
+      train.batch,
+      train.precision == "single" ? Precision::single_precision : Precision::double_precision,
+      train.seed};
+  if (train.optimizer == "adam") {
+    spec.optimizer = AdamSpec{*train.learning_rate, train.schedule == "cosine", train.clip_norm,
+                              train.kl_warmup};
+  }
+  return spec;
+}
+
+/// Whether C = I and b = 0, for good.
+bool reads_out_states(const ModelOptions& model, Index channels) {
+  const auto& given = model.observation;
+  return *model.latent_dim == channels && !starts_from_components(model, channels) &&
+         is_fixed(model, "observation.matrix") && is_fixed(model, "observation.offset") &&
+         as_vector(given.offset).isZero(0) &&
+         (given.matrix.empty() ||
+          given_matrix(given.matrix, channels, channels, "model.observation.matrix").isIdentity(0));
+}
+
+std::vector<std::string> variable_names(const Recipe& recipe) {
+  const ModelOptions& model = recipe.deck.model;
+  const std::string transform =
+      model.observation.kind == "poisson" ? "log" : recipe.deck.data.transform;
+  const bool are_channels =
+      reads_out_states(model, std::ssize(recipe.channels)) && model.observation.link != "logistic";
+  std::vector<std::string> names;
+  for (Index k = 0; k < *model.latent_dim; ++k) {
+    names.push_back(!are_channels         ? fmt::format("x{}", k + 1)
+                    : transform == "none" ? recipe.channels[k]
+                                          : fmt::format("{}({})", transform, recipe.channels[k]));
+  }
+  names.insert(names.end(), recipe.inputs.begin(), recipe.inputs.end());
+  return names;
+}
+
+}  // namespace
+
+ModelSpec spec_of(const ModelOptions& model) {
+  const auto free = [&](std::string_view name) { return !is_fixed(model, name); };
+  return {
+      *model.latent_dim,
+      spec_of(model.drift, *model.latent_dim),
+      choose<DiffusionKind>("model.diffusion.kind", model.diffusion.kind,
+                            {{"diagonal", DiffusionKind::diagonal}, {"full", DiffusionKind::full}}),
+      spec_of(model.observation),
+      {free("drift.matrix"), free("drift.offset"), free("drift.input_matrix"),
+       free("drift.network"), free("drift.terms"), free("drift"), free("diffusion.scale"),
+       free("observation.matrix"), free("observation.offset"), free("observation.noise"),
+       free("observation.ceiling"), free("initial.mean"), free("initial.covariance")}};
+}
+
+PosteriorSpec spec_of(const PosteriorOptions& posterior, const ModelSpec& model) {
+  const std::string covariance = posterior.covariance.value_or("full");
+  const Index block_size = covariance == "full" ? model.dim : posterior.block_size.value_or(1);
+  if (block_size < model.dim && model.diffusion != DiffusionKind::diagonal) {
+    refuse(R"(posterior.covariance = "{}" needs a diagonal diffusion. Set it to "full", or )"
+           R"(model.diffusion.kind to "diagonal".)",
+           covariance);
+  }
+  const MeshRule mesh{posterior.min_length.value_or(HUGE_VAL),
+                      posterior.max_length.value_or(HUGE_VAL)};
+  return choose<PosteriorSpec>(
+      "posterior.kind", posterior.kind,
+      {{"elements", ElementSpec{posterior.degree.value_or(0), block_size, mesh}},
+       {"amortized",
+        AmortizedSpec{posterior.encoder_size, posterior.hidden, posterior.sharpness.value_or(0)}}});
+}
+
+CorrectionSpec spec_of(const CorrectionOptions& correction) {
+  return {correction.degree,
+          choose<Gauge>("correction.gauge", correction.gauge,
+                        {{"sqrt", Gauge::sqrt}, {"symmetric", Gauge::symmetric}}),
+          choose<Estimator>("correction.estimator", correction.estimator.value_or("monte_carlo"),
+                            {{"monte_carlo", Estimator::monte_carlo},
+                             {"quadrature", Estimator::quadrature},
+                             {"taylor", Estimator::taylor}}),
+          correction.stein_order,
+          correction.samples,
+          correction.nodes};
+}
+
+Plan::Plan(Recipe from)
+    : recipe(std::move(from)),
+      transform(recipe.deck.data.transform),
+      model(spec_of(recipe.deck.model)),
+      posterior(spec_of(recipe.deck.posterior, model)),
+      correction(spec_of(recipe.deck.correction)),
+      train(spec_of(recipe.deck.train, recipe.given.train)),
+      variables(variable_names(recipe)) {}
+
+std::unique_ptr<Model> Plan::make_model(std::unique_ptr<Posterior>* family) const {
+  auto made = std::make_unique<Model>(model, recipe.units);
+  if (const PolynomialSpec* polynomial = model.polynomial())
+    pin_terms(*made, *polynomial, variables);
+  std::unique_ptr<Posterior> its_posterior = make_posterior(posterior, *made);
+  if (family != nullptr) *family = std::move(its_posterior);
+  if (recipe.inferred) made->parameters.fix_all();
+  return made;
+}
+
+}  // namespace hsde

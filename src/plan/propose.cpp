@@ -1,0 +1,96 @@
+#include "plan/propose.hpp"
+
+#include "deck/deck.hpp"
+#include "deck/validate.hpp"
+#include "plan/data_review.hpp"
+#include "plan/defaults.hpp"
+#include "plan/leading_states.hpp"
+#include "plan/starting_values.hpp"
+
+namespace hsde {
+
+Proposal propose_fit(const Dataset& data, const Options& given) {
+  constexpr Index max_channels = 2048;
+  const Index channels = std::ssize(data.channels());
+  if (channels > max_channels) {
+    refuse(
+        "The data have {} channels; the limit is {}. Choose some with data.channels, or reduce "
+        "them to principal components first.",
+        channels, max_channels);
+  }
+  TrialTimes trial_times = trial_times_of(data, typical_gap(data.timeline()));
+  const ChannelMeans rows(data, trial_times);
+  DataMoments moments = measure_moments(rows, trial_times, data, given.posterior);
+  trial_times.typical_gap = moments.typical_gap;
+  Options options = with_defaults(given, trial_times, channels);
+  check_values(data, spec_of(options.model));
+  if (options.model.observation.link == "logistic")
+    measure_at_exposure(rows, trial_times, data, moments);
+  std::vector<std::string> warnings = review_data(rows, data, moments, spec_of(options.model));
+  if (std::optional<int>& leading = options.model.drift.leading_states;
+      !leading && !given.posterior.min_length) {
+    leading = find_leading_states(rows, std::ssize(trial_times.time), moments, options.model);
+    if (leading) {
+      warnings.push_back(fmt::format(
+          "The later channels are functions of the first {}, so the drift makes them follow those. "
+          "To free them, set model.drift.leading_states = {}.",
+          *leading, channels));
+    }
+  }
+
+  StartingPoint start = starting_point(options.model, moments, options.train.seed);
+  ModelOptions values = options.model;
+  if (values.drift.operators) data.comm().together([&] { read_operators(values, start); });
+  return {Plan({given, options, start.units, data.channels(), data.inputs().names}), start, values,
+          warnings};
+}
+
+Proposal propose_inference(const Dataset& data, const Options& given, const Model& fitted) {
+  Options options =
+      with_defaults(given, trial_times_of(data, fitted.units.time), fitted.channels());
+  options.model = given.model;  // its defaults were taken when it was fitted
+  StartingPoint start;
+  start.units = fitted.units;
+  start.center.assign(fitted.dim(), 0);
+  fitted.likelihood->suggest_states(fitted.parameters, start);
+  return {Plan({given, options, fitted.units, data.channels(), data.inputs().names, true}), start};
+}
+
+Options inference_options(const Recipe& run, const std::vector<std::filesystem::path>& paths,
+                          const std::vector<std::string>& overrides) {
+  const Options& fitted = run.deck;
+  Options options;
+  options.data = fitted.data;
+  options.data.path = paths;
+  options.data.stride = 1;
+  options.data.windows.clear();
+  options.data.holdout = 0;
+  options.data.holdout_trials = {};
+  options.model = fitted.model;
+  options.posterior = run.given.posterior;
+  options.posterior.kind = "elements";
+  options.correction.degree = fitted.correction.degree;
+  options.correction.gauge = fitted.correction.gauge;
+  options.train.optimizer = "lbfgs";
+  options.train.seed = fitted.train.seed;
+
+  const auto before = deck_entries(options);
+  apply_overrides(options, overrides);
+  auto after = deck_entries(options);
+  for (const std::string& key : deck_keys()) {
+    if (!key.starts_with("model.") && key != "data.transform") continue;
+    if (after[key] == (before.contains(key) ? before.at(key) : "")) continue;
+    refuse("{} is part of the fitted model, and cannot be set here. Fit again to change it.", key);
+  }
+  if (options.posterior.kind == "amortized") {
+    if (fitted.posterior.kind != "amortized") {
+      refuse(R"(The run has no encoder. Leave posterior.kind at "elements".)");
+    }
+    options.posterior = fitted.posterior;
+    options.train.steps = 0;
+  }
+  validate(options);
+  return options;
+}
+
+}  // namespace hsde
