@@ -219,6 +219,7 @@ void OutputFolder::remove_all() const {
     for (const auto& [folder, files] : folders) remove_listed(files);
     locks.clear();  // NFS keeps a removed file in its folder while it is open
     for (folders.reverse(); const auto& [folder, files] : folders) {
+      if (lock_ && folder == path_) continue;
       PartialFile::sweep(folder);
       // Beside a user's files the ledger stays: it says that an edited output is no longer hsde's.
       const auto is_spent = [&](const fs::path& file) {
