@@ -7,8 +7,9 @@
 #include <limits>
 #include <numeric>
 
-#include "io/atomic_file.hpp"
+#include "io/checksum.hpp"
 #include "io/csv_output.hpp"
+#include "io/output_folder.hpp"
 #include "parallel/memory.hpp"
 #include "rom/field_file.hpp"
 #include "rom/svd.hpp"
@@ -135,7 +136,9 @@ std::string pod(const Communicator& comm, const std::filesystem::path& path,
                 const PodOptions& options, const std::filesystem::path& out, const Notify& notify) {
   validate(options);
   auto [field, training, time, values, weights] = read_snapshots(comm, path, options);
-  comm.on_root([&] { create_folder(out); });
+  const OutputFolder folder(comm, out, {path});
+  const FileNames names{"basis.h5", "coefficients.csv"};
+  folder.claim(names);
 
   // Differences from one frame, so that a constant cell becomes zero and not rounding error.
   const Vector reference = values.row(training.begin);
@@ -166,7 +169,16 @@ std::string pod(const Communicator& comm, const std::filesystem::path& path,
     energy.push_back((sum += value * value) / basis.total_energy);
   }
 
+  Matrix by_frame = basis.coefficients.transpose();
+  const auto hash = [](std::span<const double> part) { return checksum(std::as_bytes(part)); };
+  const std::uint64_t of_fields = comm.sum(hash(entries_of(mean)) + hash(entries_of(basis.modes)));
+  std::string id = fmt::format("{:016x}", of_fields + hash(time) + hash(entries_of(by_frame)));
+  comm.broadcast(id);
+
   Hdf5Writer file(comm);
+  file.add_text("id", id);
+  file.add("time", time);
+  file.add("coefficients", entries_of(by_frame), {by_frame.rows(), count});
   file.add_fields("mean", entries_of(mean), {}, field);
   file.add_fields("modes", entries_of(basis.modes), {count}, field);
   file.add("singular_values", basis.singular_values);
@@ -176,8 +188,11 @@ std::string pod(const Communicator& comm, const std::filesystem::path& path,
   file.name_axes({"mean"}, field_axes({}, field));
   file.name_axes({"modes", "singular_values", "energy"}, field_axes({"mode"}, field));
   file.name_axes({"train"}, {"bound"});
-  file.write(out / "basis.h5");
-  write_coefficients(comm, out / "coefficients.csv", time, basis.coefficients);
+  file.name_axes({"coefficients"}, {"time", "mode"});
+  folder.write(names, id, [&, &frame_times = time] {
+    file.write(folder / names[0]);
+    write_coefficients(comm, folder / names[1], frame_times, basis.coefficients);
+  });
   return fmt::format("{} mode(s) hold {:.2f}% of the energy of frames {} to {}.", count,
                      100 * energy.back(), training.begin, training.end - 1);
 }

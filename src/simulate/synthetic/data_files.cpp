@@ -2,16 +2,18 @@
 
 #include <fmt/format.h>
 
-#include "io/atomic_file.hpp"
 #include "io/csv_output.hpp"
 #include "io/hdf5_writer.hpp"
+#include "io/output_folder.hpp"
 
 namespace hsde {
 
 std::filesystem::path write_data_files(const Communicator& comm, const SyntheticData& data,
                                        const std::filesystem::path& folder, bool as_hdf5) {
   const Range mine = comm.local_range(*data.options().trials);
-  comm.on_root([&] { create_folder(folder); });
+  const OutputFolder out(comm, folder, {});
+  const FileNames names{"truth.h5", as_hdf5 ? "data.h5" : "data.csv"};
+  out.claim(names);
   SyntheticTrials drawn;
   comm.together([&] { drawn = data.generate(mine); });
   Series& series = drawn.series;
@@ -26,19 +28,19 @@ std::filesystem::path write_data_files(const Communicator& comm, const Synthetic
     file.add_rows("values", values, {width});
     file.name_axes({"trial", "values"}, {"time", "channel"});
     file.write(path);
-    return path;
   };
-  write_series(folder / "truth.h5", drawn.truth);
-  if (as_hdf5) return write_series(folder / "data.h5", series.values);
-
-  std::string lines;
-  for (Index row = 0; row < std::ssize(series.time); ++row) {
-    fmt::format_to(std::back_inserter(lines), "{},{},{}\n", series.trial[row], series.time[row],
-                   fmt::join(std::span(series.values).subspan(row * width, width), ","));
-  }
-  write_csv(comm, folder / "data.csv",
-            fmt::format("trial,time,{}", fmt::join(data.channels(), ",")), lines);
-  return folder / "data.csv";
+  out.write(names, "", [&] {
+    write_series(out / names[0], drawn.truth);
+    if (as_hdf5) return write_series(out / names[1], series.values);
+    std::string lines;
+    for (Index row = 0; row < std::ssize(series.time); ++row) {
+      fmt::format_to(std::back_inserter(lines), "{},{},{}\n", series.trial[row], series.time[row],
+                     fmt::join(std::span(series.values).subspan(row * width, width), ","));
+    }
+    write_csv(comm, out / names[1], fmt::format("trial,time,{}", fmt::join(data.channels(), ",")),
+              lines);
+  });
+  return out / names[1];
 }
 
 }  // namespace hsde
