@@ -129,8 +129,8 @@ def test_counts_with_inputs_show_equations_and_say_why_there_is_no_forecast():
         "train.steps": 600,
     }
     hsde("fit", "data.csv", settings=settings)
-    Path("data.run/report").mkdir()
-    Path("data.run/report/spectrum.png").write_text("of an earlier report")
+    hsde("report", "data.run", "--skip", "nelbo,filter,forecast")
+    assert "spectrum" in pictures("data.run/report")
     hsde("report", "data.run", "--skip", "nelbo,spectra")
     text = Page("data.run/report").text
     assert "The forecast is left out." in text

@@ -52,7 +52,6 @@ def draw_sections(run: Run, out: Path) -> tuple[list[Section], dict[str, list[st
         try:
             picture = draw(run)
         except LeftOut as reason:
-            (out / f"{name}.png").unlink(missing_ok=True)
             if reason.args:
                 left_out.setdefault(str(reason), []).append(title)
             continue
@@ -85,7 +84,7 @@ def write_report(results: Path, numbers: Path, out: Path) -> list[Finding]:
             name=run.folder.name,
             findings=found,
             facts=tables.facts(run),
-            equations=run.text("equations.txt"),
+            equations=run.computed_text("equations.txt"),
             coefficients=tables.coefficients(run),
             sections=sections,
             left_out=left_out,

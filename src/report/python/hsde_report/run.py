@@ -31,6 +31,11 @@ def printable(name: bytes) -> str:
     return re.sub(r"[\x00-\x1f\x7f]", " ", name.decode(errors="replace"))
 
 
+def text_of(path: Path) -> str:
+    """Empty if there is no such file."""
+    return path.read_bytes().decode(errors="replace") if path.exists() else ""
+
+
 @dataclass(frozen=True)
 class Stretch:
     """The end of a trial, in all channels. Counts are divided by their exposure."""
@@ -51,6 +56,7 @@ class Run:
         self._numbers = numbers
         self._contents = json.loads((numbers / "contents.json").read_bytes())
 
+        self.fit_id: str = self._contents.get("fit", "")
         self.deck_text: str = results["deck"][()].decode(errors="replace")
         self.deck = tomllib.loads(self.deck_text)
         self.channels = [printable(name) for name in results["data/channel"]]
@@ -63,8 +69,8 @@ class Run:
         self.has_counts: bool = self.setting("model.observation.kind") == "poisson"
 
         # results.h5 may have been copied without the rest of its folder.
-        self.summary: dict[str, Any] = json.loads(self.text("summary.json") or "{}")
-        history = csv.DictReader(self.text("history.csv").splitlines())
+        self.summary: dict[str, Any] = json.loads(text_of(self.folder / "summary.json") or "{}")
+        history = csv.DictReader(text_of(self.folder / "history.csv").splitlines())
         self.losses = floats([float(row["loss"]) for row in history])
         scores = numbers / "scores.json"
         self.scores: dict[str, Any] = json.loads(scores.read_bytes()) if scores.exists() else {}
@@ -76,10 +82,8 @@ class Run:
             table = table.get(name, {})
         return table.get(last, default)
 
-    def text(self, name: str) -> str:
-        """Of a file of the run; empty if there is none."""
-        path = self.folder / name
-        return path.read_bytes().decode(errors="replace") if path.exists() else ""
+    def computed_text(self, name: str) -> str:
+        return text_of(self._numbers / name)
 
     def trial_id(self, trial: int) -> str:
         return printable(self.results["data/trial_id"][trial])

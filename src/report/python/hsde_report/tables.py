@@ -37,6 +37,8 @@ def facts(run: Run) -> dict[str, str]:
         "Model": f"{run.states} state(s), a {run.setting('model.drift.kind')} drift, and "
         f"{'Poisson counts' if run.has_counts else 'Gaussian noise'}",
     }
+    if run.fit_id:
+        found["Fit"] = run.fit_id
     if summary := run.summary:
         found["Training"] = "{steps:,} steps in {seconds:.1f} s on {ranks} rank(s)".format(
             **summary
@@ -68,7 +70,7 @@ def forecast_scores(run: Run) -> Table | None:
 
 def coefficients(run: Run) -> Table | None:
     """Of equations.csv, which only some runs have."""
-    lines = list(csv.DictReader(io.StringIO(run.text("equations.csv"), newline="")))
+    lines = list(csv.DictReader(io.StringIO(run.computed_text("equations.csv"), newline="")))
     if not lines:
         return None
 
