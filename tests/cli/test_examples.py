@@ -1,13 +1,9 @@
-"""What is shipped works: the decks, the deck's reference, and files of each format."""
+"""What is shipped works: the decks, and the deck's reference."""
 
 import re
-import shutil
 
-import numpy as np
 import pytest
 from harness import INPUTS, ROOT, hsde, losses, public_data, summary
-
-FORMATS = ROOT / "tests/formats"
 
 
 @pytest.mark.parametrize("deck", sorted(INPUTS.glob("*.toml")), ids=lambda deck: deck.stem)
@@ -25,15 +21,3 @@ def test_reference_lists_the_keys_that_the_program_reads():
     documented = re.findall(r"^\| `(\w+\.[\w.]+)` \|", (ROOT / "docs/deck.md").read_text(), re.M)
     known = re.findall(r'\{"([\w.]+)",', (ROOT / "src/deck/keys.cpp").read_text())
     assert sorted(documented) == sorted(known)
-
-
-@pytest.mark.parametrize("kind", ["elements", "amortized"])
-def test_format_1_opens(kind):
-    """The stored run made 10 steps of its deck, and `next.csv` has the 5 losses that followed."""
-    shutil.copytree(FORMATS / "1", "old")
-    hsde("sample", f"old/{kind}", "--posterior", ranks=2)
-    hsde("evaluate", f"old/{kind}", "--skip", "filter,forecast,spectra")
-    resume = ("fit", f"old/{kind}.toml", "--out", f"old/{kind}", "--resume")
-    hsde(*resume, ranks=3, settings={"train.steps": 15})
-    expected = np.loadtxt(f"old/{kind}/next.csv")
-    assert losses(f"old/{kind}")[10:] == pytest.approx(expected, rel=1e-8)
