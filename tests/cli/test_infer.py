@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import INPUTS, hsde, losses, summary
+from harness import INPUTS, hsde, losses, scores, summary
 from runs import datasets, write_series
 
 SERIES = {
@@ -51,6 +51,20 @@ def test_a_resumed_inference_repeats_the_steps(model):
     assert not summary("cut")["converged"]
     assert_same_posterior(infer("cut", "--resume", ranks=3), expected)
     np.testing.assert_allclose(losses("cut"), losses("straight"), rtol=1e-9)
+
+
+def test_data_beyond_the_wall_leave_the_model_as_it_is(model):
+    rows = write_series("new.csv", [40], seed=1) * [1, 1, 5, 5]
+    np.savetxt("new.csv", rows, "%.17g", ",", header="trial,time,y0,y1", comments="")
+    found = infer("first", ranks=2)
+    for name, value in datasets("model/results.h5").items():
+        assert not name.startswith("model/") or np.array_equal(found[name], value), name
+
+    nelbo = pytest.approx(summary("first")["nelbo"], rel=2e-3)
+    hsde("evaluate", "model", "--data", "new.csv", "--skip", "filter,forecast,spectra")
+    assert scores("model")["heldout_nelbo"] == nelbo
+    hsde("infer", "first", "--data", "new.csv", "--out", "second")
+    assert summary("second")["nelbo"] == nelbo
 
 
 def test_no_long_run_of_adam_does_better(model):

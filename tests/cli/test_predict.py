@@ -254,6 +254,27 @@ def test_rolling_scores_and_baselines():
         assert got["coverage"] == pytest.approx(inside.mean(), abs=0.02 if sampled else 1e-9)
 
 
+@pytest.mark.parametrize("paths", [2, 4, 16, 256])
+def test_crps_is_unbiased_with_few_paths(spiral, paths):
+    times = 0.25 * np.arange(2000)
+    values = spiral_series(times)[1]
+    write_trials("data.csv", [(times, values)])
+    flags = ("--data", "data.csv", "--origins", "10:1990:2", "--leads", 4, "--paths", paths)
+    found = scores(spiral, *FORECAST_ONLY, *flags)["forecast"]["model"]["crps"]
+
+    exact = []
+    for origin in range(10, 1991, 2):
+        past = slice(origin - 3, origin + 1)  # the filter forgets earlier rows
+        _, *state = Spiral().filter(times[past], values[past])
+        for lead in range(1, 5):
+            mean, covariance = Spiral().predict(*state, 0.25 * lead)
+            sd = np.sqrt(np.diag(covariance) + Spiral.noise**2)
+            z = (values[origin + lead] - mean) / sd
+            erf = np.array([math.erf(entry / 2**0.5) for entry in z])
+            exact.append(sd @ (z * erf + (2**0.5 * np.exp(-(z**2) / 2) - 1) / np.pi**0.5))
+    assert found == pytest.approx(np.mean(exact), rel=0.05 / max(paths, 4) ** 0.5 + 0.005)
+
+
 @pytest.mark.parametrize("irregular", [False, True])
 def test_spectra_of_model_and_data(spiral, irregular):
     gap = 0.25  # not that of the fitted data

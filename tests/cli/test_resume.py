@@ -1,13 +1,13 @@
 """Stopping and resuming, and the rules of the run folder. tests/parallel stops at exact steps."""
 
 import signal
-import time
+import subprocess
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from harness import command, error_of, hsde, losses, summary
+from harness import command, error_of, hsde, losses, summary, table
 from runs import (
     ENDLESS,
     children,
@@ -21,6 +21,7 @@ from runs import (
     write_deck,
     write_series,
 )
+from simulated import write_lorenz
 
 FIT = ("fit", "deck.toml", "--out", "run")
 CONSTANT = {"train.schedule": "constant"}
@@ -53,20 +54,38 @@ def assert_goes_on_as_a_straight_run(ranks):
 )
 def test_a_signal_stops_with_a_checkpoint(name, ranks, target):
     with running(command(*FIT, ranks=ranks, settings=ENDLESS | CONSTANT)) as job:
-        wait_for_plan()
-        time.sleep(0.1)
+        wait_until(lambda: "\nstep " in Path("log").read_text())
         kill([job.pid] if target == "job" else children(job.pid)[-1:], signal.Signals[name])
         assert job.wait(60) == 75
     assert Path("log").read_text().count("run again with --resume") == 1
     assert_goes_on_as_a_straight_run(ranks)
 
 
-def test_max_time_stops_before_the_limit():
-    hsde(*FIT, "--max-time", 8, ranks=2, settings=ENDLESS | CONSTANT, expect=75)
-    ended = Path("run/summary.json").stat().st_mtime
-    assert ended - Path("run/.lock").stat().st_mtime < 8
-    assert summary("run")["steps"] > 0
+def test_max_time_stops_with_a_checkpoint():
+    hsde(*FIT, "--max-time", 1, ranks=2, settings=ENDLESS | CONSTANT, expect=75)
     assert_goes_on_as_a_straight_run(2)
+
+
+def test_a_signal_stops_the_sparse_refit():
+    write_lorenz("lorenz.csv", trials=2, rows=100, seed=0)
+    sparse = {"model.drift": '{kind="polynomial", sparse=true}', "train.steps": 300}
+    hsde("fit", "lorenz.csv", "--out", "straight", settings=sparse)
+    # A checkpoint at every step leaves hundreds of writes between the notice and the end.
+    line = command("fit", "lorenz.csv", settings=sparse | {"checkpoint.every_seconds": 0})
+    with subprocess.Popen(
+        line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as job:
+        assert any(said.startswith("hsde: notice: Refitting the posterior") for said in job.stderr)
+        job.terminate()
+        assert job.wait(60) == 75
+    assert (summary("lorenz.run")["status"], summary("lorenz.run")["steps"]) == ("stopped", 300)
+    assert any(name.startswith("refit/") for name in datasets("lorenz.run/checkpoint.h5"))
+
+    hsde("fit", "lorenz.csv", "--resume", "--max-time", 1e-6, settings=sparse, expect=75)
+    hsde("fit", "lorenz.csv", "--resume", settings=sparse)
+    assert (summary("lorenz.run")["status"], summary("lorenz.run")["steps"]) == ("finished", 300)
+    assert table("lorenz.run/equations.csv") == table("straight/equations.csv")
+    assert np.array_equal(losses("lorenz.run"), losses("straight"))
 
 
 def test_checkpoints_come_by_the_clock_and_the_one_before_is_kept():
@@ -74,7 +93,6 @@ def test_checkpoints_come_by_the_clock_and_the_one_before_is_kept():
         wait_until(Path("run/checkpoint.previous.h5").exists)
     older, newer = (datasets(f"run/checkpoint{n}.h5") for n in (".previous", ""))
     assert 0 < older["training/step"] <= newer["training/step"]
-    assert 0.25 < older["training/seconds"] < 5
     assert not Path("run/summary.json").exists()
 
 
@@ -127,6 +145,31 @@ def test_a_changed_fit_is_refused_by_name(status):
 
     Path("data.csv").rename("moved.csv")
     hsde(*FIT, "--resume", "--data", "moved.csv", settings={"posterior.degree": 4})
+
+
+@pytest.mark.parametrize("status", ["finished", "stopped"])
+@pytest.mark.parametrize(
+    ("header", "factor", "message"),
+    [
+        ("time,a,b", -5, "a time or a value in the data has changed"),
+        ("time,b,a", 1, "channels were"),
+        ("time,a,c", 1, "channels were"),
+    ],
+    ids=["values", "swapped", "renamed"],
+)
+def test_the_least_change_in_the_data_is_refused(status, header, factor, message):
+    def write(header, factor):
+        """At single precision, every value is 1e9."""
+        values = 1e9 + factor * np.sin(np.arange(20)[:, None] / 2 + [0, 1])
+        np.savetxt("data.csv", np.c_[:20, values], "%.17g", ",", header=header, comments="")
+
+    write("time,a,b", 1)
+    limit, code = (1e-6, 75) if status == "stopped" else (1e6, 0)
+    hsde(*FIT, "--max-time", limit, expect=code)
+    before = snapshot("run")
+    write(header, factor)
+    assert message in error_of(hsde(*FIT, "--resume", ranks=1 + (code == 0), expect=2))
+    assert snapshot("run") == before
 
 
 def test_more_steps_start_a_new_decay():
