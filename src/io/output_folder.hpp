@@ -48,8 +48,8 @@ class OutputFolder {
              const std::function<void()>& work) const;
   /// Removes, in order, those of `names` that are hsde's. Refuses first if one is an input.
   void remove(const FileNames& names) const;
-  /// Removes the folder, if nothing but its ledger and its lock are left.
-  void remove_if_empty() const;
+  /// The same, and then the folder if nothing else is in it. Refuses one that a job holds.
+  void clear(const FileNames& names) const;
 
  private:
   const Communicator* comm_;

@@ -35,20 +35,18 @@ bool holds_fit(const OutputFolder& folder) {
 void remove_derived(const OutputFolder& folder) {
   const auto clear = [](const OutputFolder& derived, FileNames names) {
     names.insert(names.end(), {"fields.xdmf", "fields.h5"});
-    derived.remove(names);
-    derived.remove_if_empty();
+    derived.clear(names);
   };
   clear(folder.subfolder("forecast"), forecast_files);
   clear(folder.subfolder("sample"), samples_files);
   clear(folder.subfolder("evaluate"), scores_files);
   const OutputFolder report = folder.subfolder("report");
-  report.remove(report_files);
   clear(report.subfolder(report_numbers), numbers_files);
-  report.remove_if_empty();
+  report.clear(report_files);
   if (const OutputFolder inferred = folder.subfolder("infer");
       holds_run(inferred) && !holds_fit(inferred)) {
-    remove_run(inferred);
-    inferred.remove_if_empty();
+    remove_derived(inferred);
+    inferred.clear(run_files);
   }
 }
 
