@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cmath>
+#include <span>
+#include <vector>
+
 #include "linalg/dense.hpp"
 
 namespace hsde {
@@ -8,10 +12,14 @@ namespace hsde {
 /// A gradient has the same shape; that of a symmetric matrix is symmetric.
 struct LinearSystem {
   [[nodiscard]] static LinearSystem zero(Index states, Index channels, Index inputs) {
-    return {Matrix::Zero(states, states),     Matrix::Zero(states, inputs),
-            Vector::Zero(states),             Matrix::Zero(states, states),
-            Matrix::Zero(channels, states),   Vector::Zero(channels),
-            Matrix::Zero(channels, channels), Vector::Zero(states),
+    return {Matrix::Zero(states, states),
+            Matrix::Zero(states, inputs),
+            Vector::Zero(states),
+            Matrix::Zero(states, states),
+            Matrix::Zero(channels, states),
+            Vector::Zero(channels),
+            Matrix::Zero(channels, channels),
+            Vector::Zero(states),
             Matrix::Zero(states, states)};
   }
 
@@ -23,6 +31,25 @@ struct LinearSystem {
   Matrix noise;                // R [D, D]
   Vector initial_mean;
   Matrix initial_covariance;
+  /// The sizes of the diagonal blocks outside which A and G G^T vanish; empty for one block. With
+  /// small blocks a row costs K^2, not K^3. Those two gradients are left zero outside the blocks.
+  std::vector<Index> blocks{};
 };
+
+/// Calls `visit` with the entries of each matrix and vector in turn.
+template <class System, class Visit>
+void for_each_array(System& system, Visit visit) {
+  const auto each = [&](auto&... arrays) { (visit(std::span(arrays.data(), arrays.size())), ...); };
+  each(system.drift, system.input_matrix, system.offset, system.diffusion, system.readout,
+       system.readout_offset, system.noise, system.initial_mean, system.initial_covariance);
+}
+
+[[nodiscard]] inline bool is_finite(const LinearSystem& system) {
+  bool finite = true;
+  for_each_array(system, [&](std::span<const double> entries) {
+    for (const double entry : entries) finite &= std::isfinite(entry);
+  });
+  return finite;
+}
 
 }  // namespace hsde

@@ -1,0 +1,189 @@
+#include "linear/kalman.hpp"
+
+#include <gtest/gtest.h>
+
+#include "joint_gaussian.hpp"
+#include "random_systems.hpp"
+
+namespace hsde {
+namespace {
+
+Numbers flattened(const LinearSystem& system) {
+  Numbers all;
+  for_each_array(system, [&](auto part) { all.insert(all.end(), part.begin(), part.end()); });
+  return all;
+}
+
+void clear_outside_blocks(LinearSystem& system) {
+  Index first = 0;
+  for (const Index size : system.blocks) {
+    for (Matrix* matrix : {&system.drift, &system.diffusion}) {
+      matrix->block(first, 0, size, first).setZero();
+      matrix->block(0, first, first, size).setZero();
+    }
+    first += size;
+  }
+}
+
+/// Central differences along a random direction in each matrix and vector.
+void expect_gradient(KalmanLikelihood& likelihood, const LinearSystem& system, double step = 1e-5,
+                     double tolerance = 1e-6) {
+  LinearSystem gradient;
+  const double loss = likelihood.evaluate(system, &gradient);
+  EXPECT_EQ(loss, likelihood.evaluate(system, nullptr));
+  LinearSystem direction = RandomSystems(7).system(system.drift.rows(), system.readout.rows(),
+                                                   system.input_matrix.cols());
+  direction.blocks = system.blocks;
+  clear_outside_blocks(direction);
+  const Numbers along = flattened(direction), slopes = flattened(gradient);
+  Index first = 0, array = 0;
+  for_each_array(system, [&](auto part) {
+    const Range entries{first, first + std::ssize(part)};
+    const auto moved = [&](double length) {
+      LinearSystem other = system;
+      Index at = 0;
+      for_each_array(other, [&](auto values) {
+        for (double& value : values) {
+          if (entries.contains(at)) value += length * along[at];
+          ++at;
+        }
+      });
+      return likelihood.evaluate(other, nullptr);
+    };
+    double slope = 0;
+    for (Index i = entries.begin; i < entries.end; ++i) slope += slopes[i] * along[i];
+    EXPECT_NEAR((moved(step) - moved(-step)) / (2 * step), slope,
+                tolerance * (1 + std::abs(slope) + 0.01 * std::abs(loss)))
+        << "array " << array;
+    first = entries.end;
+    ++array;
+  });
+}
+
+void expect_joint(const LinearSystem& system, const std::vector<TrialRows>& trials,
+                  const InputTrack* track = nullptr, double tolerance = 1e-11) {
+  KalmanLikelihood likelihood(trials, system.input_matrix.cols());
+  const std::vector<Matrix> innovations = likelihood.innovations(system);
+  double loss = 0;
+  for (std::size_t n = 0; n < trials.size(); ++n) {
+    const JointGaussian joint(system, trials[n], track);
+    loss += joint.loss;
+    for_each_entry(view_of(innovations[n]), [&](Index row, Index d) {
+      const double expected = joint.innovations(row, d);
+      ASSERT_EQ(std::isnan(innovations[n](row, d)), std::isnan(expected));
+      if (std::isnan(expected)) return;
+      ASSERT_NEAR(innovations[n](row, d), expected, 100 * tolerance * (1 + std::abs(expected)));
+    });
+  }
+  EXPECT_NEAR(likelihood.evaluate(system, nullptr), loss, tolerance * (1 + std::abs(loss)));
+}
+
+TEST(Kalman, MatchesTheJointGaussianAndItsDifferences) {
+  for (unsigned seed = 0; seed < 36; ++seed) {
+    SCOPED_TRACE(seed);
+    RandomSystems random(seed);
+    const Index states = 1 + seed % 7, channels = 1 + seed % 5, inputs = seed % 3;
+    const LinearSystem system = random.system(states, channels, inputs);
+    const InputTrack track = random.track(inputs, 60, seed % 2 == 0);
+    const InputTrack* const known = inputs > 0 ? &track : nullptr;
+    const Units units = plain_units(inputs);
+    std::vector<TrialRows> trials;
+    for (const Index rows : {12, 1, 9, 9, 5}) {
+      trials.push_back(random.trial(rows, channels, rows != 9));
+      trials.back().forcing = {known, 0, units};
+    }
+    trials[0].fitted = 10;
+    trials[4].fitted = 0;
+    expect_joint(system, trials, known);
+    KalmanLikelihood likelihood(trials, inputs);
+    expect_gradient(likelihood, system);
+  }
+}
+
+TEST(Kalman, TheSteadyStateIsExact) {
+  for (const Index count : {1, 2, 5}) {
+    RandomSystems random(count);
+    const Index inputs = count == 2 ? 1 : 0;
+    LinearSystem system = random.system(2, 1, inputs);
+    system.drift.diagonal().array() -= 0.7;
+    const InputTrack track = random.track(inputs, 100, false);
+    const Units units = plain_units(inputs);
+    std::vector<TrialRows> trials;
+    for (Index n = 0; n < count; ++n) {
+      trials.push_back(random.trial(90, 1, false));
+      trials.back().values(45, 0) = NAN;
+      if (inputs > 0) trials.back().forcing = {&track, 0, units};
+    }
+    expect_joint(system, trials, inputs > 0 ? &track : nullptr);
+    KalmanLikelihood likelihood(trials, inputs);
+    expect_gradient(likelihood, system);
+  }
+}
+
+TEST(Kalman, BlocksChangeNothingInsideThem) {
+  RandomSystems random(3);
+  LinearSystem system = random.system(17, 2, 1);
+  system.blocks = {1, 2, 6, 2, 2, 3, 1};
+  clear_outside_blocks(system);
+  const InputTrack track = random.track(1, 99, false);
+  const Units units = plain_units(1);
+  std::vector<TrialRows> trials{random.trial(30, 2, true), random.trial(130, 2, false)};
+  for (TrialRows& trial : trials) trial.forcing = {&track, 0, units};
+  KalmanLikelihood likelihood(trials, 1);
+  LinearSystem dense = system, gradient, expected;
+  dense.blocks.clear();
+  EXPECT_NEAR(likelihood.evaluate(system, &gradient), likelihood.evaluate(dense, &expected), 1e-9);
+  expected.blocks = system.blocks;
+  clear_outside_blocks(expected);
+  EXPECT_TRUE(as_vector(flattened(gradient)).isApprox(as_vector(flattened(expected)), 1e-10));
+}
+
+TEST(Kalman, TakesSingularAndStiffDrifts) {
+  RandomSystems random(4);
+  const std::vector<TrialRows> trials{random.trial(20, 2, true)};
+  KalmanLikelihood likelihood(trials, 0);
+  LinearSystem system = random.system(3, 2, 0);
+  system.drift.setZero();
+  for (const double coupling : {0, 1}) {
+    system.drift(0, 1) = coupling;
+    expect_joint(system, trials);
+    expect_gradient(likelihood, system, 1e-6, 1e-5);
+  }
+  system.drift.row(2) << 3e3, 0, -1e6;
+  system.diffusion(2, 2) += 1e6;
+  system.drift(1, 1) = -1e-3;
+  expect_joint(system, trials);
+  expect_gradient(likelihood, system, 1e-6, 1e-5);
+}
+
+TEST(Kalman, CheckpointsLeaveTheGradientExact) {
+  RandomSystems random(5);
+  const LinearSystem system = random.system(2, 1, 0);
+  std::vector<TrialRows> trials{random.trial(70'000, 1, false)};
+  for (Index row = 0; row < 70'000; row += 997) trials[0].values(row, 0) = NAN;
+  KalmanLikelihood likelihood(trials, 0);
+  expect_gradient(likelihood, system, 1e-5, 1e-6);
+}
+
+TEST(Kalman, ABreakdownIsInfiniteAndLeavesNoTrace) {
+  RandomSystems random(6);
+  const std::vector<TrialRows> trials{random.trial(40, 2, true)};
+  const LinearSystem system = random.system(3, 2, 0);
+  KalmanLikelihood likelihood(trials, 0);
+  LinearSystem first, again;
+  const double loss = likelihood.evaluate(system, &first);
+  for (int fault = 0; fault < 5; ++fault) {
+    LinearSystem broken = system;
+    if (fault == 0) broken.drift(0, 0) = NAN;
+    if (fault == 1) broken.drift(0, 0) = 1e4;
+    if (fault == 2) broken.noise *= -1e3;
+    if (fault == 3) broken.diffusion(1, 1) = HUGE_VAL;
+    if (fault == 4) broken.offset(0) = NAN;
+    EXPECT_EQ(likelihood.evaluate(broken, &again), HUGE_VAL) << fault;
+    EXPECT_EQ(likelihood.evaluate(system, &again), loss);
+    EXPECT_EQ(flattened(first), flattened(again));
+  }
+}
+
+}  // namespace
+}  // namespace hsde
