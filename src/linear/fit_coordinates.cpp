@@ -1,0 +1,98 @@
+#include "linear/fit_coordinates.hpp"
+
+#include <cmath>
+
+#include "linalg/factor.hpp"
+
+namespace hsde {
+
+FitCoordinates::FitCoordinates(const Model& model)
+    : layout_(model),
+      values_(model.parameters.values().begin(), model.parameters.values().end()),
+      floors_(model.parameters.floors().begin(), model.parameters.floors().end()) {
+  const Parameters& parameters = model.parameters;
+  for (Index entry = 0; entry < parameters.size(); ++entry) {
+    if (parameters.learned_at(entry)) entries_.push_back(entry);
+  }
+  for (const SystemLayout::Root& root : {layout_.diffusion, layout_.noise}) {
+    for (Index i = 0; !root.diagonal && i < root.dim; ++i) {
+      const Index diagonal = root.slot.offset + packed_diagonal(i);
+      for (Index entry = diagonal - i; entry < diagonal; ++entry) {
+        if (parameters.learned_at(entry)) ratios_.emplace_back(entry, diagonal);
+      }
+    }
+  }
+}
+
+Vector FitCoordinates::point_of(std::span<const double> values) const {
+  Numbers plain(values.begin(), values.end());
+  for (const auto& [entry, diagonal] : ratios_) plain[entry] *= std::exp(plain[diagonal]);
+  Vector point(size());
+  for (Index i = 0; i < size(); ++i) point(i) = std::max(plain[entries_[i]], floors_[entries_[i]]);
+  return point;
+}
+
+Numbers FitCoordinates::values_at(const Vector& point) const {
+  Numbers values = values_;
+  for (Index i = 0; i < size(); ++i) values[entries_[i]] = point(i);
+  for (const auto& [entry, diagonal] : ratios_) values[entry] *= std::exp(-values[diagonal]);
+  return values;
+}
+
+double FitCoordinates::evaluate(const SystemLoss& loss, double weight, const Vector& point,
+                                Vector& gradient) const {
+  const Numbers values = values_at(point);
+  LinearSystem system_gradient;
+  const double fit = loss(layout_.read(values), &system_gradient);
+  if (!std::isfinite(fit)) return HUGE_VAL;
+  Numbers slopes(values.size());
+  layout_.read_adjoint(values, system_gradient, slopes);
+  for (double& slope : slopes) slope *= weight;
+  const double penalty = layout_.penalty(values, slopes);
+  for (const auto& [entry, diagonal] : ratios_) {
+    slopes[diagonal] -= slopes[entry] * values[entry];
+    slopes[entry] *= std::exp(-values[diagonal]);
+  }
+  for (Index i = 0; i < size(); ++i) gradient(i) = slopes[entries_[i]];
+  return weight * fit + penalty;
+}
+
+// The variances are those of a regression on states of unit size.
+Bfgs FitCoordinates::minimizer(const Vector& start, const RowCount& count) const {
+  const LinearSystem system = layout_.read(values_at(start));
+  const Vector wander = system.diffusion.diagonal();
+  const Vector error =
+      system.noise.diagonal() +
+      product(system.readout, system.diffusion).cwiseProduct(system.readout).rowwise().sum();
+  Numbers variances(values_.size(), 1 / (count.trials + 1));  // right for the initial law
+  const auto set_rows = [&](Slot slot, const Vector& of_rows) {
+    const View<double> block = slot.in(variances.data());
+    for_each_entry(block, [&](Index i, Index j) { block(i, j) = of_rows(i); });
+  };
+  const auto set_root = [&](const SystemLayout::Root& root, const Vector& of_rows) {
+    const View<double> block = root.slot.in(variances.data());
+    as_matrix(block).setConstant(1 / (count.rows + 1));
+    for (Index i = 0; !root.diagonal && i < root.dim; ++i) {
+      for (Index j = 0; j < i; ++j) block(triangle_size(i) + j) *= of_rows(i);
+    }
+  };
+  for (const Slot slot : {layout_.drift, layout_.input_matrix, layout_.offset}) {
+    set_rows(slot, wander / (count.duration + 1));
+  }
+  for (const Slot slot : {layout_.readout, layout_.readout_offset}) {
+    set_rows(slot, error / (count.rows + 1));
+  }
+  set_root(layout_.diffusion, wander);
+  set_root(layout_.noise, error);
+
+  BfgsOptions options;
+  options.tolerance *= 1 + static_cast<double>(size()) / 20 + count.rows / 1e4;
+  options.lower = options.variances = Vector(size());
+  for (Index i = 0; i < size(); ++i) {
+    options.lower(i) = floors_[entries_[i]];
+    options.variances(i) = variances[entries_[i]];
+  }
+  return Bfgs(start, std::move(options));
+}
+
+}  // namespace hsde
