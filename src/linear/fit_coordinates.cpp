@@ -1,13 +1,16 @@
 #include "linear/fit_coordinates.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "linalg/factor.hpp"
+#include "linear/scale_penalty.hpp"
 
 namespace hsde {
 
-FitCoordinates::FitCoordinates(const Model& model)
+FitCoordinates::FitCoordinates(const Model& model, const RowCount& count)
     : layout_(model),
+      count_(count),
       values_(model.parameters.values().begin(), model.parameters.values().end()),
       floors_(model.parameters.floors().begin(), model.parameters.floors().end()) {
   const Parameters& parameters = model.parameters;
@@ -21,6 +24,11 @@ FitCoordinates::FitCoordinates(const Model& model)
         if (parameters.learned_at(entry)) ratios_.emplace_back(entry, diagonal);
       }
     }
+  }
+  if (!parameters.learned(layout_.drift) || !parameters.learned(layout_.diffusion.slot)) return;
+  for (Index k = 0; k < model.dim(); ++k) {
+    const bool hidden = as_matrix(parameters[layout_.readout]).col(k).isZero(0);
+    if (hidden || parameters.learned(layout_.readout)) free_scales_.push_back(k);
   }
 }
 
@@ -43,50 +51,56 @@ double FitCoordinates::evaluate(const SystemLoss& loss, double weight, const Vec
                                 Vector& gradient) const {
   const Numbers values = values_at(point);
   LinearSystem system_gradient;
-  const double fit = loss(layout_.read(values), &system_gradient);
-  if (!std::isfinite(fit)) return HUGE_VAL;
+  const LinearSystem system = layout_.read(values);
+  double total = weight * loss(system, &system_gradient);
+  if (!std::isfinite(total)) return HUGE_VAL;
+  for_each_array(system_gradient, [&](std::span<double> part) {
+    for (double& slope : part) slope *= weight;
+  });
+  // An odd fraction, so that it is unlikely to be a whole number of periods.
+  const double horizon = 0.618 * std::min(count_.duration / count_.trials, 160.0);
+  total += scale_penalty(system, free_scales_, horizon, system_gradient);
   Numbers slopes(values.size());
   layout_.read_adjoint(values, system_gradient, slopes);
-  for (double& slope : slopes) slope *= weight;
-  const double penalty = layout_.penalty(values, slopes);
+  total += layout_.penalty(values, slopes);
   for (const auto& [entry, diagonal] : ratios_) {
     slopes[diagonal] -= slopes[entry] * values[entry];
     slopes[entry] *= std::exp(-values[diagonal]);
   }
   for (Index i = 0; i < size(); ++i) gradient(i) = slopes[entries_[i]];
-  return weight * fit + penalty;
+  return total;
 }
 
 // The variances are those of a regression on states of unit size.
-Bfgs FitCoordinates::minimizer(const Vector& start, const RowCount& count) const {
+Bfgs FitCoordinates::minimizer(const Vector& start) const {
   const LinearSystem system = layout_.read(values_at(start));
   const Vector wander = system.diffusion.diagonal();
   const Vector error =
       system.noise.diagonal() +
       product(system.readout, system.diffusion).cwiseProduct(system.readout).rowwise().sum();
-  Numbers variances(values_.size(), 1 / (count.trials + 1));  // right for the initial law
+  Numbers variances(values_.size(), 1 / (count_.trials + 1));  // right for the initial law
   const auto set_rows = [&](Slot slot, const Vector& of_rows) {
     const View<double> block = slot.in(variances.data());
     for_each_entry(block, [&](Index i, Index j) { block(i, j) = of_rows(i); });
   };
   const auto set_root = [&](const SystemLayout::Root& root, const Vector& of_rows) {
     const View<double> block = root.slot.in(variances.data());
-    as_matrix(block).setConstant(1 / (count.rows + 1));
+    as_matrix(block).setConstant(1 / (count_.rows + 1));
     for (Index i = 0; !root.diagonal && i < root.dim; ++i) {
       for (Index j = 0; j < i; ++j) block(triangle_size(i) + j) *= of_rows(i);
     }
   };
   for (const Slot slot : {layout_.drift, layout_.input_matrix, layout_.offset}) {
-    set_rows(slot, wander / (count.duration + 1));
+    set_rows(slot, wander / (count_.duration + 1));
   }
   for (const Slot slot : {layout_.readout, layout_.readout_offset}) {
-    set_rows(slot, error / (count.rows + 1));
+    set_rows(slot, error / (count_.rows + 1));
   }
   set_root(layout_.diffusion, wander);
   set_root(layout_.noise, error);
 
   BfgsOptions options;
-  options.tolerance *= 1 + static_cast<double>(size()) / 20 + count.rows / 1e4;
+  options.tolerance *= 1 + static_cast<double>(size()) / 20 + count_.rows / 1e4;
   options.lower = options.variances = Vector(size());
   for (Index i = 0; i < size(); ++i) {
     options.lower(i) = floors_[entries_[i]];

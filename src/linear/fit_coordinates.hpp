@@ -20,7 +20,7 @@ struct RowCount {
 class FitCoordinates {
  public:
   /// What is not learned stays as it is now in `model`.
-  explicit FitCoordinates(const Model& model);
+  FitCoordinates(const Model& model, const RowCount& count);
 
   [[nodiscard]] Index size() const { return std::ssize(entries_); }
   [[nodiscard]] const SystemLayout& layout() const { return layout_; }
@@ -30,16 +30,19 @@ class FitCoordinates {
   [[nodiscard]] Numbers values_at(const Vector& point) const;
 
   using SystemLoss = std::function<double(const LinearSystem&, LinearSystem* gradient)>;
-  /// `weight` times `loss`, plus the initial law's penalty. Overwrites `gradient`.
+  /// `weight` times `loss`, plus the penalties on the initial law and on free scales. Overwrites
+  /// `gradient`.
   double evaluate(const SystemLoss& loss, double weight, const Vector& point,
                   Vector& gradient) const;
 
   /// A minimiser that knows the floors, and roughly how well the rows determine each coordinate.
-  [[nodiscard]] Bfgs minimizer(const Vector& start, const RowCount& count) const;
+  [[nodiscard]] Bfgs minimizer(const Vector& start) const;
 
  private:
   SystemLayout layout_;
+  RowCount count_;
   Numbers values_, floors_;
+  std::vector<Index> free_scales_;               // states
   std::vector<Index> entries_;                   // of the Parameters, for each coordinate
   std::vector<std::pair<Index, Index>> ratios_;  // an entry, and that of its log diagonal
 };

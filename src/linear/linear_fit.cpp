@@ -55,9 +55,9 @@ std::vector<TrialRows> fetch_race_part(const Dataset& data, const Units& units,
 LinearFit::LinearFit(Model& model, const Dataset& data)
     : model_(&model),
       comm_(&data.comm()),
-      coordinates_(model),
-      whole_(data, model.units),
       count_(count_fitted_rows(data.timeline(), model.units)),
+      coordinates_(model, count_),
+      whole_(data, model.units),
       part_(fetch_race_part(data, model.units, count_)),
       part_likelihood_(part_, model.inputs()) {
   Index part_values = 0;
@@ -70,7 +70,7 @@ LinearFit::LinearFit(Model& model, const Dataset& data)
     const Vector point = coordinates_.point_of(values);
     const auto same = [&](const Bfgs& start) { return start.point() == point; };
     if (point.allFinite() && std::ranges::none_of(starts_, same)) {
-      starts_.push_back(coordinates_.minimizer(point, count_));
+      starts_.push_back(coordinates_.minimizer(point));
     }
   };
   enter(own);
@@ -123,7 +123,7 @@ void LinearFit::end_round() {
   }
   starts_.resize(1);
   // If the part was everything, the winner keeps what it has learned of the curvature.
-  if (part_weight_ != 1) starts_[0] = coordinates_.minimizer(starts_[0].point(), count_);
+  if (part_weight_ != 1) starts_[0] = coordinates_.minimizer(starts_[0].point());
 }
 
 double LinearFit::step() {

@@ -44,9 +44,9 @@ class LinearFit {
 
   Model* model_;
   const Communicator* comm_;
+  RowCount count_;
   FitCoordinates coordinates_;
   DistributedLikelihood whole_;
-  RowCount count_;
   std::vector<TrialRows> part_;  // on every rank
   KalmanLikelihood part_likelihood_;
   double part_weight_ = 1;  // all values over the part's

@@ -350,6 +350,7 @@ TEST_F(Linear, FitFindsAHiddenStateAndResumesOnOtherRanks) {
   EXPECT_GT(loss, true_loss - 12);
   const Matrix drift = system_of(*model).drift;
   EXPECT_NEAR(drift(0, 0) * drift(1, 1) - drift(0, 1) * drift(1, 0), 0.81, 0.06);
+  EXPECT_LT(system_of(*model).diffusion.maxCoeff(), 4);
 
   const auto resume = [&](const Dataset& rows, double tolerance) {
     const auto other = linear_model(shape, plain_moments(1, 0));

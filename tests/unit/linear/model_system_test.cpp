@@ -5,6 +5,7 @@
 #include "filter/gaussian_filter.hpp"
 #include "linear/fit_coordinates.hpp"
 #include "linear/kalman.hpp"
+#include "linear/scale_penalty.hpp"
 #include "linear_models.hpp"
 #include "random_systems.hpp"
 
@@ -66,7 +67,7 @@ TEST(ModelSystem, HasTheGradientOfItsDifferences) {
                   1e-6 * (1 + std::abs(gradient[i])));
     }
 
-    const FitCoordinates coordinates(*model);
+    const FitCoordinates coordinates(*model, {15, 1, 20});
     const Vector point = coordinates.point_of(model->parameters.values());
     EXPECT_TRUE(as_vector(coordinates.values_at(point))
                     .isApprox(as_matrix(View<double>::dense(model->parameters.values().data(),
@@ -81,6 +82,14 @@ TEST(ModelSystem, HasTheGradientOfItsDifferences) {
       EXPECT_NEAR(slopes(i), rise / 2e-5, 1e-6 * (1 + std::abs(slopes(i))));
     }
   }
+}
+
+TEST(ModelSystem, PenalisesOnlyStatesThatGrowLarge) {
+  LinearSystem system = LinearSystem::zero(2, 1, 0), gradient = system;
+  system.drift << -1, 0, 0, -2;
+  system.diffusion << 2, 0, 0, 4 * 1.5 * std::exp(3);
+  EXPECT_EQ(scale_penalty(system, {0}, 50, gradient), 0);
+  EXPECT_NEAR(scale_penalty(system, {0, 1}, 50, gradient), 2 * 3 * 3, 1e-12);
 }
 
 TEST(ModelSystem, HasThePenaltyOfTheInitialLaw) {
