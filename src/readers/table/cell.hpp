@@ -5,10 +5,10 @@
 #include <string>
 #include <string_view>
 
-// What the text of one cell means.
-
 #include "base/spelling.hpp"
 #include "data/transform.hpp"
+
+// What the text of one cell means.
 
 namespace hsde {
 
@@ -33,5 +33,14 @@ namespace hsde {
 
 /// Whether the cell is neither a value nor missing.
 [[nodiscard]] bool is_word(std::string_view cell);
+
+enum class TimeLikeness {
+  none,
+  loose,  // "year", "t [s]", "reaction_time": may as well be a measurement
+  plain,  // "Time (days)", "date"
+};
+
+/// How much a column's name sounds like the time of its rows.
+[[nodiscard]] TimeLikeness time_likeness(std::string_view name);
 
 }  // namespace hsde

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fail.hpp"
 #include "base/index.hpp"
 #include "hsde/options.hpp"
 #include "readers/table/table.hpp"
@@ -34,5 +35,10 @@ struct KeyColumns {
 
 /// Tells of the other columns of a table in which only key columns matter.
 void report_unused_columns(const Table& table, const KeyColumns& columns, const Notify& notify);
+
+/// Adds to `columns` those of a list of events that the deck does not name: the time, and perhaps
+/// the unit and the ends of the trial.
+void find_event_columns(const Table& table, const DataOptions& options, KeyColumns& columns,
+                        const Notify& notify);
 
 }  // namespace hsde

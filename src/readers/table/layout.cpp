@@ -8,7 +8,6 @@
 
 #include "base/spelling.hpp"
 #include "readers/table/cell.hpp"
-#include "readers/table/time_names.hpp"
 
 namespace hsde {
 namespace {

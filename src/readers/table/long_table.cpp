@@ -11,8 +11,8 @@
 #include "readers/table/cell.hpp"
 #include "readers/table/census.hpp"
 #include "readers/table/labels.hpp"
+#include "readers/table/row_keys.hpp"
 #include "readers/table/row_rules.hpp"
-#include "readers/table/runs.hpp"
 
 namespace hsde {
 namespace {

@@ -10,8 +10,6 @@
 #include "data/dates.hpp"
 #include "data/names.hpp"
 #include "readers/table/cell.hpp"
-#include "readers/table/runs.hpp"
-#include "readers/table/time_names.hpp"
 
 namespace hsde {
 namespace {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,5 +43,17 @@ struct RowKeys {
 void check_repeated_times(const Table& table, const RowKeys& keys,
                           const std::vector<Index>& text_columns, const Notify& notify,
                           std::span<const Index> variable = {});
+
+/// Calls `visit` on each run of consecutive `items` that have the same `key`.
+template <class Item, class Key, class Visit>
+void for_each_run(std::span<Item> items, Key key, Visit visit) {
+  for (auto first = items.begin(); first != items.end();) {
+    const auto last = std::find_if(first + 1, items.end(), [&](const Item& item) {
+      return std::invoke(key, item) != std::invoke(key, *first);
+    });
+    visit(std::span<Item>(first, last));
+    first = last;
+  }
+}
 
 }  // namespace hsde

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "readers/table/event_columns.hpp"
+#include "readers/table/key_columns.hpp"
 #include "readers/table/text_file.hpp"
 
 namespace hsde {
