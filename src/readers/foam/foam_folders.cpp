@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "base/spelling.hpp"
-#include "readers/foam/foam_header.hpp"
+#include "readers/foam/foam_file.hpp"
 #include "readers/table/cell.hpp"
 #include "readers/table/text_file.hpp"
 
