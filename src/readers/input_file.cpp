@@ -1,13 +1,10 @@
-#include "readers/input_file.hpp"
-
 #include <utility>
 
 #include "data/dates.hpp"
 #include "data/limits.hpp"
 #include "io/hdf5_reader.hpp"
-#include "readers/arrays/hdf5_series.hpp"
 #include "readers/foam/foam_folders.hpp"
-#include "readers/foam/foam_series.hpp"
+#include "readers/formats.hpp"
 #include "readers/table/census.hpp"
 #include "readers/table/row_keys.hpp"
 #include "readers/table/text_file.hpp"

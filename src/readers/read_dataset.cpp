@@ -1,10 +1,11 @@
 #include "readers/read_dataset.hpp"
 
-#include "readers/arrays/hdf5_series.hpp"
+#include <utility>
+
 #include "readers/arrays/series_block.hpp"
-#include "readers/input_file.hpp"
+#include "readers/foam/foam_folders.hpp"
+#include "readers/formats.hpp"
 #include "readers/table/time_column.hpp"
-#include "readers/text_series.hpp"
 
 namespace hsde {
 namespace {
@@ -56,6 +57,17 @@ Dataset assemble(const Communicator& comm, Series block, const DataOptions& opti
 }
 
 }  // namespace
+
+Series read_text_series(const DataOptions& options, const Notify& notify) {
+  if (!options.path.empty() && is_foam_output(options.path[0])) {
+    mention_table_keys(options, options.path[0].string(), notify);
+    return read_foam_series(options, notify);
+  }
+  std::vector<Source> sources = read_sources(options, notify);
+  if (options.bin) return read_event_lists(sources, options, notify);
+  if (options.variable) return read_long_tables(std::move(sources), options, notify);
+  return read_wide_tables(sources, options, notify);
+}
 
 Dataset read_dataset(const Communicator& comm, const DataOptions& options, const Notify& notify) {
   if (options.path.empty()) refuse("There are no data. Set data.path in the deck, or give --data.");

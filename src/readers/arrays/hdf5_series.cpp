@@ -1,5 +1,3 @@
-#include "readers/arrays/hdf5_series.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
@@ -8,7 +6,7 @@
 #include "data/limits.hpp"
 #include "io/hdf5_reader.hpp"
 #include "readers/arrays/series_block.hpp"
-#include "readers/table/sources.hpp"
+#include "readers/formats.hpp"
 
 namespace hsde {
 namespace {

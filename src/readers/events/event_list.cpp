@@ -1,5 +1,3 @@
-#include "readers/events/event_list.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -9,6 +7,7 @@
 #include "data/limits.hpp"
 #include "data/names.hpp"
 #include "data/transform.hpp"
+#include "readers/formats.hpp"
 #include "readers/table/cell.hpp"
 #include "readers/table/labels.hpp"
 

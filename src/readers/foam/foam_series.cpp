@@ -1,5 +1,3 @@
-#include "readers/foam/foam_series.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -10,8 +8,8 @@
 #include "readers/arrays/series_block.hpp"
 #include "readers/foam/foam_file.hpp"
 #include "readers/foam/foam_folders.hpp"
+#include "readers/formats.hpp"
 #include "readers/table/cell.hpp"
-#include "readers/table/sources.hpp"
 #include "readers/table/text_file.hpp"
 
 namespace hsde {

@@ -1,5 +1,3 @@
-#include "readers/table/long_table.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -8,6 +6,7 @@
 #include "data/dates.hpp"
 #include "data/limits.hpp"
 #include "data/names.hpp"
+#include "readers/formats.hpp"
 #include "readers/table/cell.hpp"
 #include "readers/table/census.hpp"
 #include "readers/table/labels.hpp"

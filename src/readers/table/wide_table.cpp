@@ -1,9 +1,8 @@
-#include "readers/table/wide_table.hpp"
-
 #include <map>
 #include <set>
 
 #include "data/names.hpp"
+#include "readers/formats.hpp"
 #include "readers/table/cell.hpp"
 #include "readers/table/census.hpp"
 #include "readers/table/row_rules.hpp"

@@ -8,7 +8,7 @@
 #include <map>
 #include <random>
 
-#include "readers/input_file.hpp"
+#include "readers/formats.hpp"
 #include "unit/data/reader_fixture.hpp"
 
 namespace hsde {

@@ -9,9 +9,8 @@
 
 #include "data/inputs.hpp"
 #include "deck/deck.hpp"
-#include "readers/arrays/hdf5_series.hpp"
 #include "readers/arrays/series_block.hpp"
-#include "readers/input_file.hpp"
+#include "readers/formats.hpp"
 #include "unit/data/reader_fixture.hpp"
 
 namespace hsde {

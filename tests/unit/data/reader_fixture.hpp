@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "readers/text_series.hpp"
+#include "readers/formats.hpp"
 #include "unit/data/refusal.hpp"
 
 namespace hsde {
