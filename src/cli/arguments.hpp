@@ -8,8 +8,7 @@
 
 #include "hsde/fitted_model.hpp"
 #include "report/report.hpp"
-#include "rom/decode.hpp"
-#include "rom/pod.hpp"
+#include "rom/rom.hpp"
 #include "simulate/synthetic/synthetic.hpp"
 
 // The command line as data: a struct for each command.

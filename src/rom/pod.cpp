@@ -1,5 +1,3 @@
-#include "rom/pod.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,6 +10,7 @@
 #include "io/output_folder.hpp"
 #include "parallel/memory.hpp"
 #include "rom/field_file.hpp"
+#include "rom/rom.hpp"
 #include "rom/svd.hpp"
 
 namespace hsde {

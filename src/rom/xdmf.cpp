@@ -1,6 +1,6 @@
-#include "rom/xdmf.hpp"
-
 #include <fmt/format.h>
+
+#include "rom/field_file.hpp"
 
 namespace hsde {
 namespace {
