@@ -8,6 +8,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/fail.hpp"
+
 namespace hsde {
 namespace {
 
@@ -22,6 +24,15 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
+}
+
+/// Of more than `most` items, the first `named` and a count of the rest.
+std::string abridged(std::vector<std::string> items, std::size_t most, std::size_t named) {
+  if (items.size() > most) {
+    items[named] = fmt::format("and {} more", items.size() - named);
+    items.resize(named + 1);
+  }
+  return fmt::format("{}", fmt::join(items, ", "));
 }
 
 }  // namespace
@@ -61,15 +72,6 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
-std::string first_few(std::vector<std::string> items) {
-  constexpr std::size_t most_named = 5;
-  if (items.size() > most_named) {
-    items[most_named] = fmt::format("and {} more", items.size() - most_named);
-    items.resize(most_named + 1);
-  }
-  return fmt::format("{}", fmt::join(items, ", "));
-}
-
 std::string excerpt(std::string_view cell) {
   constexpr std::size_t longest = 60;
   std::size_t size = std::min({cell.size(), cell.find('\n'), longest});
@@ -77,13 +79,18 @@ std::string excerpt(std::string_view cell) {
   return fmt::format("\"{}{}\"", cell.substr(0, size), size < cell.size() ? "..." : "");
 }
 
+std::string first_few(std::vector<std::string> items) {
+  return abridged(std::move(items), 5, 5);
+}
+
 std::string list_briefly(std::vector<std::string> items) {
-  constexpr std::size_t most = 12;
-  if (items.size() > most) {
-    items[most - 1] = fmt::format("and {} more", items.size() - most + 1);
-    items.resize(most);
-  }
-  return fmt::format("{}", fmt::join(items, ", "));
+  return abridged(std::move(items), 12, 11);
+}
+
+void refuse_choice(std::string_view key, std::string_view name,
+                   const std::vector<std::string>& names) {
+  refuse(R"({} cannot be "{}". Did you mean "{}"? The choices are: {}.)", key, name,
+         nearest(name, names), fmt::join(names, ", "));
 }
 
 }  // namespace hsde

@@ -3,8 +3,7 @@
 #include <cmath>
 
 #include "cli/drawing.hpp"
-#include "cli/signals.hpp"
-#include "simulate/synthetic/data_files.hpp"
+#include "simulate/synthetic/synthetic.hpp"
 #include "store/run_folder.hpp"
 
 namespace hsde::cli {

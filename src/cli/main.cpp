@@ -1,20 +1,36 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <new>
+#include <system_error>
 #include <thread>
 
 #include "cli/commands.hpp"
-#include "cli/signals.hpp"
 #include "hsde/runtime.hpp"
 #include "io/hdf5_handle.hpp"
 #include "parallel/petsc.hpp"
 
 namespace hsde::cli {
 namespace {
+
+// A handler can reach nothing but a global.
+std::atomic<bool> signalled{false};  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+/// From now on, SIGUSR1, SIGTERM and the first SIGINT only ask for a stop.
+void catch_stop_signals() {
+  for (const int number : {SIGUSR1, SIGTERM, SIGINT}) {
+    struct sigaction action {};
+    action.sa_handler = [](int) { signalled = true; };
+    action.sa_flags = static_cast<int>(SA_RESTART | (number == SIGINT ? SA_RESETHAND : 0));
+    if (sigaction(number, &action, nullptr) != 0)
+      throw std::system_error(errno, std::generic_category());
+  }
+}
 
 /// For a failure that the other ranks have not seen: they would wait for this one for good.
 [[noreturn]] void abort_job(Failure failure, const std::string& message) {
@@ -53,6 +69,11 @@ int run(const std::vector<std::string>& words) {
 }
 
 }  // namespace
+
+bool stop_was_signalled() {
+  return signalled;
+}
+
 }  // namespace hsde::cli
 
 int main(int count, char** arguments) {

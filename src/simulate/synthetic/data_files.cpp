@@ -1,10 +1,9 @@
-#include "simulate/synthetic/data_files.hpp"
-
 #include <fmt/format.h>
 
 #include "io/csv_output.hpp"
 #include "io/hdf5_writer.hpp"
 #include "io/output_folder.hpp"
+#include "simulate/synthetic/synthetic.hpp"
 
 namespace hsde {
 

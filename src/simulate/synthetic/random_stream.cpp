@@ -1,10 +1,10 @@
-#include "simulate/synthetic/random_stream.hpp"
-
 #include <Random123/philox.h>
 #include <Random123/boxmuller.hpp>
 #include <Random123/uniform.hpp>
 
 #include <utility>
+
+#include "simulate/synthetic/system.hpp"
 
 namespace hsde::synthetic {
 

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/index.hpp"
 #include "hsde/series.hpp"
+#include "parallel/communicator.hpp"
 
 namespace hsde {
 
@@ -48,5 +50,10 @@ class SyntheticData {
   SyntheticOptions options_;
   std::vector<std::string> channels_;
 };
+
+/// Writes data.csv or data.h5, and truth.h5, in `folder`. Each rank draws its share of the trials.
+/// Returns the data file's path. Collective.
+std::filesystem::path write_data_files(const Communicator& comm, const SyntheticData& data,
+                                       const std::filesystem::path& folder, bool as_hdf5);
 
 }  // namespace hsde

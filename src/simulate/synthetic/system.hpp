@@ -1,15 +1,40 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/index.hpp"
-#include "simulate/synthetic/random_stream.hpp"
 #include "simulate/synthetic/synthetic.hpp"
 
 namespace hsde::synthetic {
+
+/// Each use has its own stream, so that changing the noise, say, leaves times and paths alone.
+enum class Purpose : std::uint64_t { times, path, noise };
+
+/// Philox numbers that depend on nothing but the seed, the trial and their purpose.
+class RandomStream {
+ public:
+  RandomStream(std::int64_t seed, std::int64_t trial, Purpose purpose);
+
+  /// In (0, 1].
+  [[nodiscard]] double uniform();
+  [[nodiscard]] double normal();
+
+ private:
+  using Block = std::array<std::uint64_t, 2>;
+
+  [[nodiscard]] Block next_block();
+
+  Block key_;
+  Purpose purpose_;
+  std::uint64_t blocks_ = 0;
+  std::optional<double> spare_normal_;
+};
 
 /// An SDE with a channel for each state.
 class System {
