@@ -1,13 +1,9 @@
 #include "io/file_marks.hpp"
 
-#include <fmt/format.h>
-
-#include <cmath>
 #include <fstream>
 #include <map>
 
 #include "io/hdf5_handle.hpp"
-#include "io/hdf5_reader.hpp"
 #include "io/json_output.hpp"
 
 namespace hsde {
@@ -37,8 +33,8 @@ const std::map<std::string, Marks>& marks_by_name() {
       {"fields.h5", {{}, {}, {"mean", "sd"}}},
       {"truth.h5", {{}, {}, {"values", "trial"}}},
       {"data.h5", {{}, "truth.h5", {"values", "trial"}}},
-      {"data.csv", {"trial,time,", "truth.h5", {}}},
-      {"coefficients.csv", {"time,a1", "basis.h5", {}}},
+      {"data.csv", {"trial,time,", {}, {}}},
+      {"coefficients.csv", {"time,a1", {}, {}}},
       {"summary.json", {"{\n  \"status\": \"", run, {}}},
       {"posterior.csv", {"trial,time,channel,mean,sd\n", run, {}}},
       {"latent.csv", {"trial,time,state,mean,sd\n", run, {}}},
@@ -79,35 +75,6 @@ htri_t find_contents(const fs::path& path, const std::vector<const char*>& conte
   return H5Aexists_by_name(file, contents[0], checksum_attribute, H5P_DEFAULT);
 }
 
-/// Users keep data of their own under these two names, so the start proves nothing. data.csv must
-/// have the rows of truth.h5, and the first column of coefficients.csv the norm that basis.h5 says.
-bool agrees_with(const fs::path& table, const fs::path& companion) try {
-  const Hdf5Reader file(companion, Hdf5Reader::Origin::hsde);
-  std::ifstream lines(table);
-  std::string line;
-  std::getline(lines, line);
-  if (file.has("modes")) {
-    const auto norms = file.read<double>("singular_values");
-    const auto train = file.read<std::int64_t>("train");
-    if (!line.ends_with(fmt::format(",a{}", norms.size()))) return false;
-    double sum = 0;
-    for (Index row = 0; row <= train.at(1) && std::getline(lines, line); ++row) {
-      if (row >= train[0]) sum += std::pow(std::strtod(&line[line.find(',') + 1], nullptr), 2);
-    }
-    return std::abs(std::sqrt(sum) / norms.at(0) - 1) < 1e-9;
-  }
-  const auto time = file.read<double>("time");
-  const auto trial = file.read<std::int64_t>("trial");
-  bool same = line.substr(11) == fmt::to_string(fmt::join(file.read<std::string>("channel"), ","));
-  for (std::size_t row = 0; same && row < time.size(); ++row) {
-    same = std::getline(lines, line) &&
-           line.starts_with(fmt::format("{},{},", trial.at(row), time[row]));
-  }
-  return same && !std::getline(lines, line);
-} catch (const std::exception&) {
-  return false;
-}
-
 }  // namespace
 
 bool is_run_store(const fs::path& file) {
@@ -119,10 +86,8 @@ bool has_marks(const fs::path& file) {
   const auto found = marks_by_name().find(file.filename());
   if (found == marks_by_name().end()) return true;  // hsde writes nothing certain there
   const auto& [start, companion, contents] = found->second;
-  if (!contents.empty()) return find_contents(file, contents) > 0;
-  if (head_of(file, start.size()) != start) return false;
-  const bool may_be_data = file.stem() == "data" || file.stem() == "coefficients";
-  return !may_be_data || agrees_with(file, file.parent_path() / companion);
+  return contents.empty() ? head_of(file, start.size()) == start
+                          : find_contents(file, contents) > 0;
 }
 
 bool is_wreck(const fs::path& file) {
@@ -151,6 +116,8 @@ std::vector<std::string> recognise_files(const fs::path& folder) {
                          (is_marked("history.csv") && is_marked("latent.csv"));
   std::vector<std::string> names;
   for (const auto& [name, marks] : marks_by_name()) {
+    // Users keep data of their own under these two names, so only a ledger can vouch for them.
+    if (name == "data.csv" || name == "coefficients.csv") continue;
     const bool accompanied = is_run_store(marks.companion)
                                  ? holds_run
                                  : marks.companion.empty() || is_marked(marks.companion);

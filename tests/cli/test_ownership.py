@@ -119,11 +119,8 @@ def test_an_edited_output_is_the_users(folder, name):
 
 
 @pytest.mark.parametrize(("folder", "name"), [("csv", "data.csv"), ("pod", "coefficients.csv")])
-def test_without_a_ledger_a_table_must_agree_with_its_companion(folder, name):
-    Path(folder, ".hsde-files").unlink(missing_ok=True)
-    header, *lines = Path(folder, name).read_text().splitlines()
-    other = np.loadtxt(lines, delimiter=",") * 2
-    np.savetxt(Path(folder, name), other, "%g", ",", header=header, comments="")
+def test_without_a_ledger_a_table_of_data_is_the_users(folder, name):
+    Path(folder, ".hsde-files").unlink()
     assert_refused(f"{COMMANDS[folder][0]} --out {folder}", name)
 
 
