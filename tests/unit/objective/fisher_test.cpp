@@ -10,7 +10,7 @@ namespace {
 /// A posterior, and a line through it along which the moments of its points move evenly.
 class MomentLine {
  public:
-  MomentLine(Problem& problem, int degree)
+  MomentLine(ToyProblem& problem, int degree)
       : problem_(&problem),
         part_(&problem.whole),
         degree_(degree),
@@ -73,7 +73,7 @@ class MomentLine {
     return x;
   }
 
-  Problem* problem_;
+  ToyProblem* problem_;
   Part* part_;
   Index degree_;
   Range all_;
@@ -93,7 +93,7 @@ Options fisher_options(const char* drift, int dim, int degree) {
 TEST(FisherSystem, HasTheGradientInTheMoments) {
   for (const auto& [dim, degree] : {std::pair{1, 1}, {2, 4}, {3, 3}}) {
     SCOPED_TRACE(fmt::format("{} states, degree {}", dim, degree));
-    Problem problem(fisher_options("neural", dim, degree));
+    ToyProblem problem(fisher_options("neural", dim, degree));
     problem.disturb();
     const MomentLine line(problem, degree);
     const double slope = (line.loss(1e-4) - line.loss(-1e-4)) / 2e-4;
@@ -105,7 +105,7 @@ TEST(FisherSystem, IsTheHessianOfALinearGaussianModel) {
   const NumberRows trials{{0, 0.3, 0.31, 1, 4}, {0, 1}, {0, 1, 2, 2, 3, 5, 6}};
   for (const auto& [dim, degree] : {std::pair{1, 1}, {2, 4}, {3, 3}, {4, 2}}) {
     SCOPED_TRACE(fmt::format("{} states, degree {}", dim, degree));
-    Problem problem(fisher_options("linear", dim, degree), trials);
+    ToyProblem problem(fisher_options("linear", dim, degree), trials);
     problem.disturb();
     const MomentLine line(problem, degree);
     const double curvature = (line.loss(4e-3) - 2 * line.loss(0) + line.loss(-4e-3)) / 16e-6;

@@ -9,13 +9,13 @@ namespace hsde {
 namespace {
 
 /// Checks the gradient of the nELBO and the priors, with the draws of one step.
-void expect_gradient(Problem& problem, const TimeRule& times, bool graded) {
+void expect_gradient(ToyProblem& problem, const TimeRule& times, bool graded) {
   problem.disturb();
   Part& part = problem.whole;
-  const auto objective =
-      make_objective(problem.model, *problem.posterior, part.partition,
-                     PathSettings::for_training(spec_of(problem.options.correction), problem.model, false),
-                     Precision::double_precision);
+  const auto objective = make_objective(
+      problem.model, *problem.posterior, part.partition,
+      PathSettings::for_training(spec_of(problem.options.correction), problem.model, false),
+      Precision::double_precision);
   const Range all{0, std::ssize(part.partition.mesh.segments)};
   if (graded) objective->grade_times(part.points, std::span(&all, 1));
   const Pass pass{std::span(&all, 1), &times, 3, 7};
@@ -42,7 +42,7 @@ TEST_P(ObjectiveGradient, MatchesDifferencesAtEachDegree) {
         Options options = problem_options(GetParam(), drift);
         options.correction.degree = degree;
         options.model.diffusion.kind = graded ? "full" : "diagonal";
-        Problem problem(options);
+        ToyProblem problem(options);
         expect_gradient(problem, TimeRule::stratified(2), graded);
       }
     }
@@ -52,7 +52,7 @@ TEST_P(ObjectiveGradient, MatchesDifferencesAtEachDegree) {
 TEST_P(ObjectiveGradient, MatchesDifferencesForFewerAndMoreStatesThanChannels) {
   for (const auto& [dim, channels] : {std::pair{1, 1}, {1, 3}, {3, 1}, {4, 5}}) {
     SCOPED_TRACE(fmt::format("{} states, {} channels", dim, channels));
-    Problem problem(problem_options(GetParam(), "mlp", dim), ragged_trials(), channels);
+    ToyProblem problem(problem_options(GetParam(), "mlp", dim), ragged_trials(), channels);
     expect_gradient(problem, TimeRule::lobatto(2), dim % 2 == 1);
   }
 }
@@ -60,17 +60,17 @@ TEST_P(ObjectiveGradient, MatchesDifferencesForFewerAndMoreStatesThanChannels) {
 TEST_P(ObjectiveGradient, MatchesDifferencesWhenSomeStatesFollow) {
   Options options = problem_options(GetParam(), "neural", 3);
   options.model.drift.leading_states = 2;
-  Problem problem(options);
+  ToyProblem problem(options);
   expect_gradient(problem, TimeRule::stratified(2), false);
 }
 
 TEST_P(ObjectiveGradient, MatchesDifferencesForOneRow) {
-  Problem problem(problem_options(GetParam(), "neural"), {{4}});
+  ToyProblem problem(problem_options(GetParam(), "neural"), {{4}});
   expect_gradient(problem, TimeRule::stratified(1), true);
 }
 
 TEST_P(ObjectiveGradient, KlWeightScalesTheGradientOfTheDivergenceAlone) {
-  Problem problem(problem_options(GetParam(), "neural"));
+  ToyProblem problem(problem_options(GetParam(), "neural"));
   problem.disturb();
   Part& part = problem.whole;
   const auto objective = make_objective(problem.model, *problem.posterior, part.partition, {},
@@ -110,7 +110,7 @@ TEST(ElementGradient, MatchesDifferencesForEachDegreeOfCurve) {
   for (const int degree : {1, 3, 5}) {
     Options options = problem_options("elements", "neural");
     options.posterior.degree = degree;
-    Problem problem(options);
+    ToyProblem problem(options);
     expect_gradient(problem, TimeRule::lobatto(3), true);
   }
 }
@@ -127,7 +127,7 @@ TEST(ElementGradient, MatchesDifferencesForDiagonalAndBlockCovariances) {
         options.correction.degree = degree;
         options.correction.stein_order = stein_order;
         options.correction.gauge = stein_order == 0 ? "sqrt" : "symmetric";
-        Problem problem(options, {{0, 1, 2.5}, {1}});
+        ToyProblem problem(options, {{0, 1, 2.5}, {1}});
         expect_gradient(problem, TimeRule::stratified(1), true);
       }
     }
@@ -139,7 +139,7 @@ TEST(ElementGradient, MatchesDifferencesWithUncertainAndConstrainedWeights) {
     Options options = problem_options("elements", drift, 3);
     options.model.drift.weight_precision.reset();
     options.model.drift.energy_preserving = true;
-    Problem problem(options, {{0, 1, 2.5}, {1}});
+    ToyProblem problem(options, {{0, 1, 2.5}, {1}});
     Parameters& parameters = problem.model.parameters;
     for (const auto& [name, slot, learned] : parameters.blocks()) {
       if (name.ends_with(".log_sd")) as_matrix(parameters[slot]).setConstant(-1.5);
@@ -157,7 +157,7 @@ TEST(ElementGradient, MatchesDifferencesForCountsAndCorrelatedNoise) {
       options.model.observation.kind = counts ? "poisson" : "gaussian";
       if (counts) options.model.observation.link = link;
       options.model.observation.covariance = "full";
-      Problem problem(options, ragged_trials(), counts ? 2 : 4);
+      ToyProblem problem(options, ragged_trials(), counts ? 2 : 4);
       Numbers exposure;
       while (exposure.size() < problem.trial_times.time.size())
         exposure.push_back(1.5 + problem.samples.number());
@@ -174,8 +174,8 @@ TEST(ElementGradient, MatchesDifferencesWithKnownInputs) {
       Options options = problem_options("elements", drift);
       options.model.drift.user = std::make_shared<Pendulum>();
       options.correction.degree = degree;
-      Problem problem(options, {{0, 1, 2.5}, {1}}, 2,
-                      {{0, 0.2, 0.55, 1}, {1, 4, 0.3, -1, 1.4, 2, 0, 3}, degree != 1});
+      ToyProblem problem(options, {{0, 1, 2.5}, {1}}, 2,
+                         {{0, 0.2, 0.55, 1}, {1, 4, 0.3, -1, 1.4, 2, 0, 3}, degree != 1});
       expect_gradient(problem, TimeRule::stratified(2), false);
     }
   }
@@ -187,10 +187,10 @@ TEST(BlockCovariance, GivesTheLossOfTheFullFamilyAtTheSameMarginals) {
     for (int degree = 0; degree <= 3; ++degree) {
       Options options = problem_options("elements", "neural", dim);
       options.correction.degree = degree;
-      Problem full(options);
+      ToyProblem full(options);
       options.posterior.covariance = "block";
       options.posterior.block_size = block_size;
-      Problem sparse(options);
+      ToyProblem sparse(options);
       sparse.disturb();
       full.model.parameters.copy_blocks(sparse.model.parameters);
       auto from = sparse.whole.points.begin();
@@ -200,11 +200,11 @@ TEST(BlockCovariance, GivesTheLossOfTheFullFamilyAtTheSameMarginals) {
             [&](Index i, Index j) { *to++ = i / block_size == j / block_size ? *from++ : 0; });
       }
       const TimeRule times = TimeRule::stratified(2);
-      const auto loss = [&](Problem& problem) {
-        const auto objective =
-            make_objective(problem.model, *problem.posterior, problem.whole.partition,
-                           PathSettings::for_training(spec_of(options.correction), problem.model, false),
-                           Precision::double_precision);
+      const auto loss = [&](ToyProblem& problem) {
+        const auto objective = make_objective(
+            problem.model, *problem.posterior, problem.whole.partition,
+            PathSettings::for_training(spec_of(options.correction), problem.model, false),
+            Precision::double_precision);
         return evaluate(*objective, problem, problem.whole, {{}, &times}).loss;
       };
       EXPECT_TRUE(is_close(loss(sparse), loss(full), 1e-11)) << block_size << ", degree " << degree;
@@ -213,7 +213,7 @@ TEST(BlockCovariance, GivesTheLossOfTheFullFamilyAtTheSameMarginals) {
 }
 
 TEST(GradientCheck, FailsOnOneCorruptedEntry) {
-  Problem problem(problem_options("elements", "neural"));
+  ToyProblem problem(problem_options("elements", "neural"));
   problem.disturb();
   Part& part = problem.whole;
   const auto objective = make_objective(problem.model, *problem.posterior, part.partition, {},

@@ -14,11 +14,12 @@ const TimeRule random_times = TimeRule::stratified(2);
 const Pass some_pass{{}, &random_times, 3, 7};
 
 /// With graded times.
-std::unique_ptr<Objective> objective_of(const Problem& problem, const Part& part,
+std::unique_ptr<Objective> objective_of(const ToyProblem& problem, const Part& part,
                                         Precision precision = Precision::double_precision) {
   auto objective = make_objective(
       problem.model, *problem.posterior, part.partition,
-      PathSettings::for_training(spec_of(problem.options.correction), problem.model, false), precision);
+      PathSettings::for_training(spec_of(problem.options.correction), problem.model, false),
+      precision);
   const Range all{0, std::ssize(part.partition.mesh.segments)};
   objective->grade_times(part.points, std::span(&all, 1));
   return objective;
@@ -59,7 +60,7 @@ class Objectives : public ::testing::TestWithParam<std::tuple<const char*, int>>
     return options;
   }
 
-  Problem problem;
+  ToyProblem problem;
   Part& whole = problem.whole;
 };
 
@@ -198,7 +199,7 @@ class BrownianPosterior : public ::testing::Test {
     }
   }
 
-  Problem problem;
+  ToyProblem problem;
   Vector mean;
   Matrix covariance;
   double log_evidence = 0;

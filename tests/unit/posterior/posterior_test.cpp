@@ -61,7 +61,7 @@ void expect_tiling(const TrialTimes& trial_times, const Mesh& mesh, double least
 }
 
 TEST(Mesh, CutsAtTheKnotsOfInputsToo) {
-  Times trial_times({{0, 1, 3}}, 2);
+  ToyTimes trial_times({{0, 1, 3}}, 2);
   const InputTrack track{{-1, 0.1, 0.8, 0.9, 2, 3, 5.9, 7}, Numbers(8), true};
   trial_times.tracks = {&track};
   const Mesh mesh = cut_mesh(trial_times, {0.2, 2.5}, everything);
@@ -73,7 +73,7 @@ TEST(Mesh, CutsAtTheKnotsOfInputsToo) {
 
 TEST(Mesh, TilesEachTrialWithinItsRule) {
   const double gap = 0.37;
-  const Times trial_times(irregular_trials(), gap);
+  const ToyTimes trial_times(irregular_trials(), gap);
   for (const auto& [least, most] : {std::pair{0.0, infinity},
                                     {0, 1},
                                     {0.25, 1.5},
@@ -88,7 +88,7 @@ TEST(Mesh, TilesEachTrialWithinItsRule) {
 }
 
 TEST(Mesh, CutsAtObservationsMergesShortGapsAndSplitsLongOnes) {
-  const Times trial_times({{0, 1, 1.1, 2, 5, 5.1}}, 1);
+  const ToyTimes trial_times({{0, 1, 1.1, 2, 5, 5.1}}, 1);
   Numbers starts;
   for (const Segment& segment : cut_mesh(trial_times, {0.3, 2}, everything).segments) {
     starts.push_back(segment.start);
@@ -99,7 +99,7 @@ TEST(Mesh, CutsAtObservationsMergesShortGapsAndSplitsLongOnes) {
 TEST(Mesh, RoundingInEvenTimesDecidesNoCut) {
   Numbers time(1000);
   for (std::size_t n = 0; n < time.size(); ++n) time[n] = 1e5 + static_cast<double>(n);
-  const Times trial_times({time}, 0.1);
+  const ToyTimes trial_times({time}, 0.1);
   EXPECT_EQ(cut_mesh(trial_times, {0.1, 0.1}, {}).total_segments, 999);
   EXPECT_EQ(cut_mesh(trial_times, {0.3, 0.3}, {}).total_segments, 333);
 }
@@ -108,13 +108,13 @@ TEST(Mesh, LeavesAmortizedTrialsWhole) {
   PosteriorOptions options;
   options.kind = "amortized";
   options.min_length = options.max_length = 0.5;
-  const Times trial_times(ragged_trials(), 1);
+  const ToyTimes trial_times(ragged_trials(), 1);
   EXPECT_EQ(cut_mesh(trial_times, mesh_rule(spec_of(options, {})), {}).total_segments,
             std::ssize(trial_times.trials));
 }
 
 TEST(Mesh, RefusesAnAbsurdGap) {
-  const Times trial_times({{0, 1}, {0, 1, 2e9}}, 1);
+  const ToyTimes trial_times({{0, 1}, {0, 1, 2e9}}, 1);
   EXPECT_TRUE(refuses(
       [&] {
         return cut_mesh(trial_times, {0, 1}, {});
@@ -123,7 +123,7 @@ TEST(Mesh, RefusesAnAbsurdGap) {
 }
 
 void expect_rates(const Options& options) {
-  Problem problem(options);
+  ToyProblem problem(options);
   problem.disturb();
   WorkingParameters<double> parameters(problem.model.parameters);
   const auto kernel = problem.posterior->kernel(problem.whole.partition, parameters);
@@ -160,7 +160,7 @@ TEST(Posterior, RatesAreDifferencesInTime) {
 }
 
 /// m and S side by side, at the start and the end of each segment.
-std::vector<std::array<Matrix, 2>> ends_of(const Problem& problem) {
+std::vector<std::array<Matrix, 2>> ends_of(const ToyProblem& problem) {
   WorkingParameters<double> parameters(problem.model.parameters);
   const auto kernel = problem.posterior->kernel(problem.whole.partition, parameters);
   const Index dim = problem.model.dim();
@@ -180,7 +180,7 @@ std::vector<std::array<Matrix, 2>> ends_of(const Problem& problem) {
 }
 
 TEST(Elements, JoinWithinATrialAndNotBetweenTrials) {
-  Problem problem(problem_options("elements", "linear", 3));
+  ToyProblem problem(problem_options("elements", "linear", 3));
   problem.disturb();
   const auto ends = ends_of(problem);
   for (const Segment& segment : problem.whole.partition.mesh.segments) {
@@ -190,7 +190,7 @@ TEST(Elements, JoinWithinATrialAndNotBetweenTrials) {
 }
 
 TEST(Elements, StartAtTheDataWithMissingCellsInterpolated) {
-  Problem problem(problem_options("elements", "linear", 1), {{0, 1, 1.5, 3, 4}}, 1);
+  ToyProblem problem(problem_options("elements", "linear", 1), {{0, 1, 1.5, 3, 4}}, 1);
   const double missing = std::numeric_limits<double>::quiet_NaN();
   problem.values = {missing, 2, missing, -2, 0.5};
   problem.whole = problem.part(0, 1);
@@ -202,7 +202,7 @@ TEST(Elements, StartAtTheDataWithMissingCellsInterpolated) {
 
 TEST(Elements, StartAlikeInAnyNumberOfShares) {
   for (const auto& [dim, channels] : {std::pair{2, 2}, {1, 3}, {5, 2}, {6, 1}}) {
-    Problem problem(problem_options("elements", "linear", dim), irregular_trials(), channels);
+    ToyProblem problem(problem_options("elements", "linear", dim), irregular_trials(), channels);
     for (const auto& [from, rows] : {std::pair{30, 15}, {100, 17}, {130, 31}, {180, 60}}) {
       std::fill_n(&problem.values.at(from * channels), rows * channels,
                   std::numeric_limits<double>::quiet_NaN());

@@ -8,11 +8,11 @@
 namespace hsde {
 
 /// Trials at the given times, in typical gaps. It points into itself, so it stays where it is made.
-struct Times : TrialTimes {
-  Times(const NumberRows& gaps_of_trials, double gap);
-  Times(const Times&) = delete;
-  Times& operator=(const Times&) = delete;
-  ~Times() = default;
+struct ToyTimes : TrialTimes {
+  ToyTimes(const NumberRows& gaps_of_trials, double gap);
+  ToyTimes(const ToyTimes&) = delete;
+  ToyTimes& operator=(const ToyTimes&) = delete;
+  ~ToyTimes() = default;
 
   Numbers storage;
 };
@@ -32,9 +32,9 @@ struct Part {
 };
 
 /// A model and a posterior at their starting values, on random data with missing cells.
-struct Problem {
-  explicit Problem(const Options& given, const NumberRows& trials = ragged_trials(),
-                   Index channels = 2, InputTrack known = {});
+struct ToyProblem {
+  explicit ToyProblem(const Options& given, const NumberRows& trials = ragged_trials(),
+                      Index channels = 2, InputTrack known = {});
 
   /// Partition `index` of `count`, with the margin of rows that a first guess needs.
   [[nodiscard]] Part part(Index index, Index count);
@@ -45,7 +45,7 @@ struct Problem {
   Samples samples;
   InputTrack track;  // of two inputs, for all trials; or empty
   StartingPoint start;
-  Times trial_times;
+  ToyTimes trial_times;
   Numbers values;
   Model model;
   std::unique_ptr<Posterior> posterior;
@@ -58,7 +58,7 @@ struct Evaluation {
 };
 
 /// With empty `pass.runs`, over all of `part`.
-[[nodiscard]] Evaluation evaluate(Objective& objective, const Problem& problem, const Part& part,
+[[nodiscard]] Evaluation evaluate(Objective& objective, const ToyProblem& problem, const Part& part,
                                   Pass pass);
 
 }  // namespace hsde

@@ -173,7 +173,7 @@ NumberRows to_rows(const Matrix& matrix) {
   return rows;
 }
 
-Times::Times(const NumberRows& gaps_of_trials, double gap) {
+ToyTimes::ToyTimes(const NumberRows& gaps_of_trials, double gap) {
   for (const Numbers& trial : gaps_of_trials) {
     trials.push_back({std::ssize(storage), std::ssize(storage) + std::ssize(trial)});
     ids.push_back("t" + std::to_string(trials.size()));
@@ -205,7 +205,8 @@ Options problem_options(const std::string& posterior, const std::string& drift, 
   return options;
 }
 
-Problem::Problem(const Options& given, const NumberRows& trials, Index channels, InputTrack known)
+ToyProblem::ToyProblem(const Options& given, const NumberRows& trials, Index channels,
+                       InputTrack known)
     : options(given),
       track(std::move(known)),
       start(
@@ -223,7 +224,7 @@ Problem::Problem(const Options& given, const NumberRows& trials, Index channels,
   whole = part(0, 1);
 }
 
-Part Problem::part(Index index, Index count) {
+Part ToyProblem::part(Index index, Index count) {
   const MeshRule rule = mesh_rule(spec_of(options.posterior, spec_of(options.model)));
   const Index total = cut_mesh(trial_times, rule, {}).total_segments;
   const Index channels = model.channels();
@@ -247,12 +248,12 @@ Part Problem::part(Index index, Index count) {
   return result;
 }
 
-void Problem::disturb() {
+void ToyProblem::disturb() {
   samples.disturb(model.parameters, 0.3);
   samples.disturb(whole.points, 0.3);
 }
 
-Evaluation evaluate(Objective& objective, const Problem& problem, const Part& part, Pass pass) {
+Evaluation evaluate(Objective& objective, const ToyProblem& problem, const Part& part, Pass pass) {
   const Range all{0, std::ssize(part.partition.mesh.segments)};
   if (pass.runs.empty()) pass.runs = std::span(&all, 1);
   Evaluation result{0, Numbers(problem.model.parameters.size()), Numbers(part.points.size())};
