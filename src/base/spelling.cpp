@@ -8,8 +8,6 @@
 #include <numeric>
 #include <utility>
 
-#include "base/fail.hpp"
-
 namespace hsde {
 namespace {
 
@@ -85,12 +83,6 @@ std::string first_few(std::vector<std::string> items) {
 
 std::string list_briefly(std::vector<std::string> items) {
   return abridged(std::move(items), 12, 11);
-}
-
-void refuse_choice(std::string_view key, std::string_view name,
-                   const std::vector<std::string>& names) {
-  refuse(R"({} cannot be "{}". Did you mean "{}"? The choices are: {}.)", key, name,
-         nearest(name, names), fmt::join(names, ", "));
 }
 
 }  // namespace hsde

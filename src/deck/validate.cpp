@@ -6,8 +6,8 @@
 #include <cmath>
 #include <string_view>
 
+#include "base/choice.hpp"
 #include "base/fail.hpp"
-#include "base/spelling.hpp"
 #include "deck/fixed.hpp"
 
 namespace hsde {

@@ -1,7 +1,7 @@
 #include "plan/plan.hpp"
 
+#include "base/choice.hpp"
 #include "base/fail.hpp"
-#include "base/spelling.hpp"
 #include "deck/fixed.hpp"
 #include "model/drift/terms.hpp"
 #include "plan/starting_values.hpp"
