@@ -80,6 +80,8 @@ def test_a_stored_run_opens_forecasts_the_same_and_resumes(version, run):
 @pytest.mark.parametrize("version", ARCHIVES)
 def test_stored_outputs_are_replaced(version):
     commands = unpack(version)
+    for table in ("ou_spiral/data.csv", "snapshots.pod/coefficients.csv"):
+        Path(table).unlink()  # without a ledger, it counts as the user's
     for line in commands["others"]:
         hsde(*line.split())
     assert Path("polynomial.finished/report/report.html").read_text().endswith("</html>")
