@@ -66,9 +66,7 @@ std::string head_of(const fs::path& file, std::size_t most) {
 /// Positive if the HDF5 file has hsde's `contents`, zero if not, and negative if it is damaged.
 htri_t find_contents(const fs::path& path, const std::vector<const char*>& contents) {
   const QuietHdf5 quiet;
-  const Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
-  if (H5Pset_file_locking(access, false, true) < 0) return -1;
-  const Hdf5Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
+  const Hdf5Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access_without_locks()));
   for (const char* name : contents) {
     if (const htri_t found = H5Lexists(file, name, H5P_DEFAULT); found <= 0) return found;
   }

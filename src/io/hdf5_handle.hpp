@@ -72,6 +72,14 @@ inline hid_t check_hdf5(hid_t result) {
   return result;
 }
 
+/// How every file is opened. Files are replaced whole, never changed, and many cluster file systems
+/// have no locks. If this fails, so does the call that takes it.
+inline Hdf5Handle access_without_locks() {
+  Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  if (H5Pset_file_locking(access, false, true) < 0) return Hdf5Handle(H5I_INVALID_HID);
+  return access;
+}
+
 inline constexpr const char* checksum_attribute = "checksum";
 
 }  // namespace hsde

@@ -7,8 +7,7 @@ namespace hsde {
 namespace {
 
 Hdf5Handle create_file(const std::filesystem::path& path) {
-  const Hdf5Handle access(check_hdf5(H5Pcreate(H5P_FILE_ACCESS)));
-  check_hdf5(H5Pset_file_locking(access, false, true));
+  const Hdf5Handle access = access_without_locks();
   // From this format on, HDF5 checksums its own metadata.
   check_hdf5(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
   return Hdf5Handle(check_hdf5(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access)));

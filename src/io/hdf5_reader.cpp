@@ -90,10 +90,8 @@ Hdf5Reader::Hdf5Reader(const std::filesystem::path& path, Origin origin)
     : file_(std::make_unique<File>()) {
   file_->path = path;
   file_->origin = origin;
-  // Files are replaced whole, never changed, and many cluster file systems have no locks.
-  const Hdf5Handle access(file_->check(H5Pcreate(H5P_FILE_ACCESS)));
-  file_->check(H5Pset_file_locking(access, false, true));
-  file_->handle.emplace(file_->check(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access)));
+  file_->handle.emplace(
+      file_->check(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access_without_locks())));
 }
 
 Hdf5Reader::Hdf5Reader(Hdf5Reader&&) noexcept = default;

@@ -46,9 +46,7 @@ FieldFile::FieldFile(const std::filesystem::path& path, std::string layout)
     : path_(path), layout_(std::move(layout)) {
   if (!file_exists(path)) fail("there is no such file");
   if (!Hdf5Reader::is_hdf5(path)) fail("it is not an HDF5 file");
-  const Hdf5Handle access(check(H5Pcreate(H5P_FILE_ACCESS)));
-  check(H5Pset_file_locking(access, false, true));  // many cluster file systems have no locks
-  file_.emplace(check(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access)));
+  file_.emplace(check(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access_without_locks())));
 }
 
 void FieldFile::fail(const std::string& cause) const {
