@@ -1,7 +1,5 @@
 #include "helmholtz/gauge.hpp"
 
-#include "linalg/product.hpp"
-
 namespace hsde {
 
 template <class T>

@@ -1,6 +1,5 @@
 #include "io/hdf5_reader.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 #include "base/fail.hpp"

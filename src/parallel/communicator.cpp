@@ -1,6 +1,5 @@
 #include "parallel/communicator.hpp"
 
-#include <algorithm>
 #include <array>
 #include <limits>
 #include <new>

@@ -1,4 +1,3 @@
-#include "base/fail.hpp"
 #include "linalg/factor.hpp"
 #include "posterior/bernstein.hpp"
 #include "posterior/first_guess.hpp"

@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "base/fail.hpp"
-#include "linalg/dense.hpp"
 #include "parallel/distributed_vector.hpp"
 #include "parallel/petsc.hpp"
 

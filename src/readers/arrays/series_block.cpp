@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "data/names.hpp"
-#include "readers/table/cell.hpp"
 #include "readers/table/census.hpp"
 #include "readers/table/row_rules.hpp"
 

@@ -3,12 +3,12 @@
 #include <limits>
 #include <numeric>
 
+#include "base/spelling.hpp"
 #include "data/dates.hpp"
 #include "data/limits.hpp"
 #include "data/names.hpp"
 #include "data/transform.hpp"
 #include "readers/formats.hpp"
-#include "readers/table/cell.hpp"
 #include "readers/table/labels.hpp"
 
 namespace hsde {

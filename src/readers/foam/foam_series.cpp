@@ -4,12 +4,12 @@
 #include <span>
 #include <unordered_map>
 
+#include "base/spelling.hpp"
 #include "data/limits.hpp"
 #include "readers/arrays/series_block.hpp"
 #include "readers/foam/foam_file.hpp"
 #include "readers/foam/foam_folders.hpp"
 #include "readers/formats.hpp"
-#include "readers/table/cell.hpp"
 #include "readers/table/text_file.hpp"
 
 namespace hsde {

@@ -7,9 +7,6 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
-#include <string>
-
-#include "base/spelling.hpp"
 
 namespace hsde {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "base/spelling.hpp"
 #include "readers/table/cell.hpp"
-#include "readers/table/census.hpp"
 
 namespace hsde {
 namespace {

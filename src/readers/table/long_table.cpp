@@ -7,7 +7,6 @@
 #include "data/limits.hpp"
 #include "data/names.hpp"
 #include "readers/formats.hpp"
-#include "readers/table/cell.hpp"
 #include "readers/table/census.hpp"
 #include "readers/table/labels.hpp"
 #include "readers/table/row_keys.hpp"

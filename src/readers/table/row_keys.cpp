@@ -1,6 +1,5 @@
 #include "readers/table/row_keys.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <tuple>

@@ -6,7 +6,6 @@
 
 #include "base/spelling.hpp"
 #include "readers/table/cell.hpp"
-#include "readers/table/records.hpp"
 #include "readers/table/text_file.hpp"
 
 namespace hsde {
