@@ -8,7 +8,6 @@
 
 #include "base/choice.hpp"
 #include "base/fail.hpp"
-#include "deck/fixed.hpp"
 
 namespace hsde {
 namespace {

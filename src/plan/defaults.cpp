@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/median.hpp"
-#include "deck/fixed.hpp"
 #include "deck/validate.hpp"
 #include "hsde/drift.hpp"
 #include "linalg/dense.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "deck/fixed.hpp"
+#include "deck/validate.hpp"
 #include "linalg/dense.hpp"
 #include "model/drift/monomials.hpp"
 #include "plan/starting_values.hpp"

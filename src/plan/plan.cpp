@@ -2,7 +2,7 @@
 
 #include "base/choice.hpp"
 #include "base/fail.hpp"
-#include "deck/fixed.hpp"
+#include "deck/validate.hpp"
 #include "model/drift/terms.hpp"
 #include "plan/starting_values.hpp"
 

@@ -1,6 +1,6 @@
 #include "plan/starting_values.hpp"
 
-#include "deck/fixed.hpp"
+#include "deck/validate.hpp"
 #include "model/observation/likelihood.hpp"
 #include "model/part.hpp"
 
