@@ -5,7 +5,7 @@
 #include "readers/arrays/series_block.hpp"
 #include "readers/foam/foam_folders.hpp"
 #include "readers/formats.hpp"
-#include "readers/table/time_column.hpp"
+#include "readers/table/row_keys.hpp"
 
 namespace hsde {
 namespace {
