@@ -1,6 +1,6 @@
 add_executable(test_parallel
   communicator_test.cpp fit_test.cpp hdf5_test.cpp main.cpp minibatch_test.cpp
-  output_folder_test.cpp)
+  output_folder_test.cpp stage_test.cpp)
 target_link_libraries(test_parallel PRIVATE hsde_testing)
 
 foreach(ranks 1 2 3)
