@@ -1,0 +1,2 @@
+hsde_unit_test(analysis analysis_test.cpp)
+target_link_libraries(test_analysis PRIVATE hsde_test_support)

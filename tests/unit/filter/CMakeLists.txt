@@ -1,0 +1,2 @@
+hsde_unit_test(filter filter_test.cpp)
+target_link_libraries(test_filter PRIVATE hsde_test_support)

@@ -1,0 +1,2 @@
+hsde_unit_test(inference inference_test.cpp)
+target_link_libraries(test_inference PRIVATE hsde_test_support)
