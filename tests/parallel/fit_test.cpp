@@ -4,8 +4,8 @@
 
 #include "deck/deck.hpp"
 #include "inference/estimate.hpp"
-#include "inference/training.hpp"
 #include "inference/minibatch.hpp"
+#include "inference/training.hpp"
 #include "io/hdf5_reader.hpp"
 #include "parallel/ranks.hpp"
 #include "readers/read_dataset.hpp"
@@ -144,7 +144,7 @@ TEST_F(Fits, ByLbfgsRestartFromTheirIterateAndReachTheSameOptimum) {
        R"(model.fixed=["observation", "diffusion", "initial"])"});
   const Series series = rotation(2, 12);
   const Fit straight = fit_until(world.get(), options, series, folder / "straight");
-  on_ranks(2, [&](MPI_Comm comm) { fit_until(comm, options, series, folder / "run", 18); });
+  on_ranks(2, [&](MPI_Comm comm) { fit_until(comm, options, series, folder / "run", 8); });
   const Numbers before = losses(folder / "run");
   const Fit resumed = fit_until(world.get(), options, series, folder / "run");
   const Numbers after = losses(folder / "run");

@@ -21,7 +21,7 @@ std::string name_of(const PathSettings& settings) {
 /// A random model, and a random marginal in each lane. The drift may be "cubic" too.
 struct Scene {
   Scene(const std::string& drift, const char* diffusion, const Units& units = awkward_units(dim, 1))
-      : model(model_options(dim, drift == "cubic" ? "linear" : drift, diffusion), units),
+      : model(spec_of(model_options(dim, drift == "cubic" ? "linear" : drift, diffusion)), units),
         kernels(model),
         q(dim) {
     if (drift == "cubic") {
@@ -269,8 +269,9 @@ TEST(PathCost, HasAClosedFormForALinearDrift) {
         options.degree > 0
             ? expected
             : scene.cost({0, Gauge::sqrt, 1, StateRule::mean(), StateRule::quadrature(dim, 2)});
-    for (const PathSettings& settings : {PathSettings::for_training(spec_of(options), scene.model, false),
-                                         PathSettings::for_reporting(spec_of(options), scene.model)}) {
+    for (const PathSettings& settings :
+         {PathSettings::for_training(spec_of(options), scene.model, false),
+          PathSettings::for_reporting(spec_of(options), scene.model)}) {
       EXPECT_TRUE(is_close(scene.cost(settings), exact, 1e-12)) << name_of(settings);
     }
   }

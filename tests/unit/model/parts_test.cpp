@@ -24,7 +24,7 @@ Arrays described(const Model& model) {
 /// Random parameters and marginals.
 struct RandomModel {
   RandomModel(int dim, Index channels)
-      : model(model_options(dim, "linear"), awkward_units(dim, channels)),
+      : model(spec_of(model_options(dim, "linear")), awkward_units(dim, channels)),
         kernels(model),
         q(dim),
         q_bar(dim) {

@@ -6,7 +6,7 @@
 #include <functional>
 #include <random>
 
-#include "simulate/synthetic/heun.hpp"
+#include "simulate/heun.hpp"
 #include "unit/data/refusal.hpp"
 
 namespace hsde {
@@ -146,20 +146,18 @@ TEST(Synthetic, OuSpiralHasExactTransitionsAtRandomTimes) {
 }
 
 /// dx = -x^2 dt from 1, so that x(t) = 1 / (1 + t).
-struct Decay final : synthetic::HeunSystem {
-  explicit Decay(double step) : HeunSystem(1, 0, step) {}
-  void start(std::span<double> state, synthetic::RandomStream&) override { state[0] = 1; }
-  void drift(std::span<const double> x, std::span<double> f) const override { f[0] = -x[0] * x[0]; }
-};
-
 TEST(Synthetic, HeunIsOfSecondOrder) {
   const auto error = [](double step) {
-    synthetic::RandomStream random(0, 0, synthetic::Purpose::path);
-    Decay system(step);
-    Vector x(1);
-    system.start(x, random);
-    system.advance(x, 1, random);
-    return x[0] - 0.5;
+    std::array<double, 3> numbers{1, 0, 0};
+    const auto [x, slope, shock] =
+        std::array{View<double>::dense(&numbers[0], 1, 1), View<double>::dense(&numbers[1], 1, 1),
+                   View<double>::dense(&numbers[2], 1, 1)};
+    const auto decay = [](View<double> at, View<double> f) { f(0) = -at(0) * at(0); };
+    for (auto n = std::llround(1 / step); n > 0; --n) {
+      decay(x, slope);
+      heun_step(x, slope, step, shock, 0.0, decay);
+    }
+    return x(0) - 0.5;
   };
   EXPECT_NEAR(error(1.0 / 64) / error(1.0 / 128), 4, 0.1);
 }
