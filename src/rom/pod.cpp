@@ -1,9 +1,6 @@
-#include "rom/pod.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -12,6 +9,7 @@
 #include "io/output_folder.hpp"
 #include "parallel/memory.hpp"
 #include "rom/field_file.hpp"
+#include "rom/rom.hpp"
 #include "rom/svd.hpp"
 
 namespace hsde {

@@ -1,5 +1,3 @@
-#include "readers/table/long_table.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -8,11 +6,11 @@
 #include "data/dates.hpp"
 #include "data/limits.hpp"
 #include "data/names.hpp"
-#include "readers/table/cell.hpp"
+#include "readers/formats.hpp"
 #include "readers/table/census.hpp"
 #include "readers/table/labels.hpp"
+#include "readers/table/row_keys.hpp"
 #include "readers/table/row_rules.hpp"
-#include "readers/table/runs.hpp"
 
 namespace hsde {
 namespace {
