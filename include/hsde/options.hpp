@@ -51,7 +51,7 @@ struct DataOptions {
 };
 
 struct DriftOptions {
-  std::string kind = "neural";
+  std::string kind;
   NumberRows matrix;
   Numbers offset;
   NumberRows input_matrix;
@@ -95,10 +95,16 @@ struct ModelOptions {
   DiffusionOptions diffusion;
   ObservationOptions observation;
   InitialOptions initial;
+  std::optional<int> memory{};
+  std::optional<std::string> trend{};
+  std::optional<Numbers> periods{};
+  std::vector<int> harmonics{};
+  std::optional<std::string> regime{};
+  std::optional<bool> shared_start{};
 };
 
 struct PosteriorOptions {
-  std::string kind = "elements";
+  std::string kind;
   std::optional<int> degree;
   std::optional<double> max_length;
   std::optional<double> min_length;
@@ -119,7 +125,7 @@ struct CorrectionOptions {
 };
 
 struct TrainOptions {
-  std::string optimizer = "adam";
+  std::string optimizer;
   std::optional<std::int64_t> steps;
   std::optional<double> learning_rate;
   std::string schedule = "cosine";

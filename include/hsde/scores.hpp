@@ -35,7 +35,7 @@ struct Estimate {
 };
 
 /// -log p(held-out rows | fitted rows), summed over trials, in nats.
-struct Evidence {
+struct LogEvidence {
   Estimate nll;             ///< by the particle filters, with the Monte Carlo error
   double gaussian_nll = 0;  ///< by the Gaussian filter
   double data_se = 0;       ///< of either, had other rows been drawn; NaN for a single row
@@ -84,7 +84,7 @@ struct Scores {
   std::int64_t trials = 0, rows = 0;
   std::optional<Estimate> nelbo;
   bool converged = true;  ///< the inference behind `nelbo`
-  std::optional<Evidence> evidence;
+  std::optional<LogEvidence> evidence;
   std::optional<RollingScores> forecast;
   std::int64_t paths = 0;  ///< from each origin
   bool against_truth = false;

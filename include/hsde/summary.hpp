@@ -16,6 +16,14 @@ struct PhaseTime {
   double max = 0;
 };
 
+/// A model that was compared with others. A lower score is better, among those of one measure.
+struct Candidate {
+  std::string name;
+  std::int64_t states = 0;
+  double score = 0;
+  bool held_out = false;  ///< the score is the CRPS on held-out rows, not the penalised -log p(y)
+};
+
 /// The members are the keys of summary.json (docs/files.md).
 struct Summary {
   bool finished = false;          ///< if not, the run was stopped and can be resumed
@@ -33,6 +41,8 @@ struct Summary {
   double nelbo = 0;
   double nelbo_se = 0;
   std::vector<PhaseTime> timing;
+  std::string model{};  ///< in plain words
+  std::vector<Candidate> candidates{};
 };
 
 struct Array {

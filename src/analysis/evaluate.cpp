@@ -57,7 +57,7 @@ void review(const Scores& scores, const Notify& notify) {
         "Inference stopped before it converged, so the nELBO is looser than it need be. Allow more "
         "steps with --set train.steps=N.");
   }
-  if (const auto& evidence = scores.evidence) {
+  if (const auto& evidence = scores.evidence; evidence && evidence->particles > 0) {
     if (!std::isfinite(evidence->nll.value)) {
       notify("Every particle of a filter diverged, so there is no estimate of -log p(y).");
     } else if (evidence->mean_ess < 0.25 * static_cast<double>(evidence->particles) ||

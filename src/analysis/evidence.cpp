@@ -82,8 +82,8 @@ Estimate pooled_nll(const Totals& totals) {
 
 }  // namespace
 
-Evidence estimate_evidence(const Model& model, const Dataset& data, std::optional<Index> particles,
-                           std::int64_t seed) {
+LogEvidence estimate_evidence(const Model& model, const Dataset& data,
+                              std::optional<Index> particles, std::int64_t seed) {
   const Communicator& comm = data.comm();
   const std::vector<Trial>& trials = data.timeline().trials;
   Index held_out = 0;
@@ -113,6 +113,7 @@ Evidence estimate_evidence(const Model& model, const Dataset& data, std::optiona
       Gaussian state = gaussian.initial();
       gaussian.run(state, trial, {0, first});
       if (own.begin == base) add_gaussian_scores(gaussian, state, trial, first, totals);
+      if (model.is_exact) continue;  // the Gaussian filter is
 
       const auto all = filter.run(state, trial, {first, trial.size()}, own);
       const auto fitted = filter.run(state, trial, {first, trial.fitted}, own);
@@ -132,9 +133,11 @@ Evidence estimate_evidence(const Model& model, const Dataset& data, std::optiona
   const double scatter =
       totals.loss_square - 2 * rate * totals.loss_values + rate * rate * totals.values_square;
   const auto rows = static_cast<double>(held_out);
+  const double data_se = held_out > 1 ? std::sqrt(scatter * rows / (rows - 1)) : NAN;
+  if (model.is_exact) return {{totals.loss, 0}, totals.loss, data_se, std::llround(totals.values)};
   return {pooled_nll(totals),
           totals.loss,
-          held_out > 1 ? std::sqrt(scatter * rows / (rows - 1)) : NAN,
+          data_se,
           std::llround(totals.values),
           filters,
           count,

@@ -3,6 +3,7 @@
 #include "api/new_data.hpp"
 #include "deck/validate.hpp"
 #include "inference/overview.hpp"
+#include "plan/structure.hpp"
 #include "readers/read_dataset.hpp"
 #include "store/checkpoint.hpp"
 #include "store/results.hpp"
@@ -41,20 +42,31 @@ class Job {
     if (!run.out.empty()) folder.emplace(comm, run.out, std::move(inputs));
   }
 
-  /// A new course, shown to the user once `ready` has agreed to it.
+  /// New work, shown to the user once `ready` has agreed to it.
   template <class Ready>
-  Course start(const Request& request, Ready ready) {
-    const Proposal proposal = request.fitted != nullptr
-                                  ? propose_inference(*request.data, request.given, *request.fitted)
-                                  : propose_fit(*request.data, request.given);
-    Course course{start_training(*request.data, proposal, request.fitted)};
-    show(course, ready);
-    for (const std::string& warning : proposal.warnings) driver.notify(warning);
-    return course;
+  Work start(const Request& request, Ready ready) {
+    const Dataset& data = *request.data;
+    Work work;
+    std::vector<std::string> warnings;
+    if (request.fitted == nullptr && leaves_model_open(request.given, data)) {
+      work.ladder = std::make_unique<Ladder>(data, request.given);
+      work.course = work.ladder->winner();
+      warnings = work.ladder->warnings;
+    } else {
+      const Proposal proposal = request.fitted != nullptr
+                                    ? propose_inference(data, request.given, *request.fitted)
+                                    : propose_fit(data, request.given);
+      work.course.training = start_training(data, proposal, request.fitted);
+      warnings = proposal.warnings;
+      if (!proposal.remark.empty()) warnings.push_back(proposal.remark);
+    }
+    show(work, ready);
+    for (const std::string& warning : warnings) driver.notify(warning);
+    return work;
   }
 
   Fit run(const Request& request, const std::string& basis) {
-    std::optional<Course> course;
+    std::optional<Work> work;
     const auto claim = [&](const Plan& plan) {
       if (folder) claim_folder(plan);
     };
@@ -64,22 +76,19 @@ class Job {
         driver.notify(fmt::format("{} is already finished.", folder->path().string()));
         return make_fit(std::move(*fitted));
       }
-      course = resume(*folder, request, driver.notify);
+      work = resume(*folder, request, driver.notify);
     }
-    if (course) {
-      driver.notify(fmt::format("Resuming from step {}.", course->training->step));
-      show(*course, claim);
+    if (work) {
+      driver.notify(work->ladder
+                        ? "Resuming the choice of a model."
+                        : fmt::format("Resuming from step {}.", work->course.training->step));
+      show(*work, claim);
     } else {
-      course = start(request, claim);
+      work = start(request, claim);
     }
-    if (folder) {
-      driver.keep_checkpoints([&] { write_checkpoint(*folder, *course); },
-                              request.given.checkpoint.every_seconds,
-                              32 * static_cast<double>(course->training->problem.point_numbers()));
-    }
-    const bool finished = course->run(driver);
-    Fitted fitted = course->conclude(driver, finished);
-    course.reset();
+    const bool finished = train(*work, request.given.checkpoint.every_seconds);
+    Fitted fitted = work->course.conclude(driver, finished);
+    work.reset();
     fitted.basis = basis;
     if (folder) {
       if (folder->owns(run_file::results)) remove_derived(*folder);
@@ -96,10 +105,35 @@ class Job {
   std::optional<OutputFolder> folder;
 
  private:
+  /// Returns false if it had to stop. Either way it ends in a checkpoint.
+  bool train(Work& work, double checkpoint_seconds) {
+    const auto keep_checkpoints = [&] {
+      if (!folder) return;
+      const auto write = [this, &work] {
+        if (work.ladder) work.course = work.ladder->winner();
+        write_checkpoint(*folder, work);
+      };
+      driver.keep_checkpoints(
+          write, checkpoint_seconds,
+          32 * static_cast<double>(work.course.training->problem.point_numbers()));
+    };
+    keep_checkpoints();
+    if (work.ladder) {
+      const bool chosen = work.ladder->run(driver);
+      work.course = work.ladder->winner(driver.notify);
+      if (chosen) work.ladder.reset();
+      driver.checkpoint();
+      if (!chosen) return false;
+      keep_checkpoints();
+    }
+    return work.course.run(driver);
+  }
+
   template <class Ready>
-  void show(const Course& course, Ready ready) {
-    const std::string text =
-        describe_plan(*course.training);  // refuses a deck that could not be stored
+  void show(const Work& work, Ready ready) {
+    const Course& course = work.course;
+    const std::string text = describe_plan(
+        *course.training, work.ladder != nullptr);  // refuses a deck that could not be stored
     ready(course.training->problem.plan);
     show_plan_(text);
     review_plan(course.training->problem, driver.notify);

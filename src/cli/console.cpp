@@ -123,6 +123,20 @@ void Console::summary(const Summary& summary) {
                                  : summary.converged == true ? "Finished, converged"
                                                              : "Finished",
                                  summary.steps, summary.seconds, summary.ms_per_step);
+  for (const bool held_out : {false, true}) {
+    std::string rows;
+    for (const Candidate& candidate : summary.candidates) {
+      if (candidate.held_out != held_out) continue;
+      rows +=
+          fmt::format("  {:46} {:6} {:12.5g}\n", candidate.name, candidate.states, candidate.score);
+    }
+    if (rows.empty()) continue;
+    text += fmt::format(
+        "\n{:48} {:>6} {:>12}\n{}",
+        held_out ? "Forecasts of held-out rows" : "The best linear models, by penalised -log p(y)",
+        "states", held_out ? "CRPS" : "nats", rows);
+  }
+  if (!summary.model.empty()) text += fmt::format("\nmodel      {}\n", summary.model);
   text += fmt::format("nELBO      {:.3f} +- {:.2g} nats, or {:.3f} a trial\n", summary.nelbo,
                       summary.nelbo_se, summary.nelbo / static_cast<double>(summary.trials));
   if (!summary.noise.empty()) text += fmt::format("noise      {}\n", few_numbers(summary.noise));

@@ -126,4 +126,25 @@ std::vector<std::string> Dataset::trial_ids() const {
   return ids;
 }
 
+Dataset Dataset::subset(std::vector<Trial> trials) const {
+  Dataset part(*comm_);
+  part.channels_ = channels_;
+  part.inputs_ = inputs_;
+  part.block_ = block_;
+  Timeline& timeline = part.timeline_;
+  timeline.dated = timeline_.dated;
+  for (Trial& trial : trials) {
+    const Index first = std::ssize(timeline.time);
+    for (Index row = trial.fitted.begin; row < trial.fitted.end; ++row) {
+      timeline.time.push_back(timeline_.time[row]);
+      timeline.source_row.push_back(timeline_.source_row[row]);
+      if (!timeline_.exposure.empty()) timeline.exposure.push_back(timeline_.exposure[row]);
+    }
+    trial.fitted = {first, std::ssize(timeline.time)};
+    trial.held_out = {trial.fitted.end, trial.fitted.end};
+  }
+  timeline.trials = std::move(trials);
+  return part;
+}
+
 }  // namespace hsde

@@ -49,6 +49,8 @@ class Dataset {
 
   /// The same rows, divided otherwise into trials and holdouts.
   [[nodiscard]] Dataset with_trials(std::vector<Trial> trials) const;
+  /// Only the `fitted` rows of `trials`. Not collective.
+  [[nodiscard]] Dataset subset(std::vector<Trial> trials) const;
   /// The same rows, with the inputs that `later` names replaced, each from its first time there on.
   [[nodiscard]] Dataset with_later_inputs(const Inputs& later, const Notify& notify) const;
   /// The same rows, for a communicator with the same ranks, or for none. Not collective.

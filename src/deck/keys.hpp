@@ -18,8 +18,8 @@ using Member =
     std::variant<int*, std::int64_t*, double*, std::string*, std::optional<bool>*,
                  std::optional<int>*, std::optional<std::int64_t>*, std::optional<double>*,
                  std::optional<std::string>*, std::optional<std::filesystem::path>*,
-                 std::optional<Column>*, std::vector<int>*, Numbers*, NumberRows*,
-                 std::vector<std::string>*, std::vector<std::filesystem::path>*,
+                 std::optional<Column>*, std::optional<Numbers>*, std::vector<int>*, Numbers*,
+                 NumberRows*, std::vector<std::string>*, std::vector<std::filesystem::path>*,
                  std::vector<Column>*, std::vector<Window>*, TrialChoice*, Scale*>;
 
 struct Key {

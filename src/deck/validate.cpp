@@ -8,6 +8,7 @@
 
 #include "base/choice.hpp"
 #include "base/fail.hpp"
+#include "deck/deck.hpp"
 
 namespace hsde {
 namespace {
@@ -110,16 +111,17 @@ void check(const DataOptions& data) {
 }
 
 void check(const DriftOptions& drift) {
+  const std::string kind = drift.kind.empty() ? "neural" : drift.kind;
   const auto only_for = [&](const std::vector<std::string>& kinds, std::string_view key,
                             bool given) {
     const std::vector<std::string> known{"linear", "mlp", "neural", "polynomial"};
     const auto among = [&](const auto& names) {
-      return std::count(names.begin(), names.end(), drift.kind) > 0;
+      return std::count(names.begin(), names.end(), kind) > 0;
     };
     if (!given || among(kinds) || !among(known)) return;
     refuse(R"(model.drift.{} is set, but model.drift.kind = "{}" does not use it. Remove it, or )"
            R"(choose the kind "{}".)",
-           key, drift.kind, kinds[0]);
+           key, kind, kinds[0]);
   };
   only_for({"neural", "linear", "polynomial"}, "matrix", !drift.matrix.empty());
   only_for({"neural", "linear", "polynomial"}, "offset", !drift.offset.empty());
@@ -235,7 +237,7 @@ void check(const CorrectionOptions& correction) {
 }
 
 void check(const TrainOptions& train) {
-  one_of("train.optimizer", train.optimizer, {"adam", "lbfgs"});
+  if (!train.optimizer.empty()) one_of("train.optimizer", train.optimizer, {"adam", "lbfgs"});
   between("train.steps", train.steps, 0, 100'000'000);
   positive("train.learning_rate", train.learning_rate);
   one_of("train.schedule", train.schedule, {"cosine", "constant"});
@@ -268,7 +270,61 @@ void check_lbfgs(const TrainOptions& train, const CorrectionOptions& correction)
         R"("quadrature" or "taylor")");
 }
 
+void check_structure(const Options& options) {
+  const ModelOptions& model = options.model;
+  between("model.memory", model.memory, 0, 16);
+  one_of("model.trend", model.trend, {"none", "level", "slope", "smooth"});
+  one_of("model.regime", model.regime, {"steady", "transient", "growing"});
+  for (const double period : model.periods.value_or(Numbers{})) positive("model.periods", period);
+  for (const int count : model.harmonics) between("An entry of model.harmonics", count, 1, 64);
+  if (model.harmonics.size() > 1 &&
+      model.harmonics.size() != model.periods.value_or(Numbers{}).size()) {
+    refuse("model.harmonics has {} numbers. Give one, or one for each of model.periods.",
+           model.harmonics.size());
+  }
+  if (const std::string key = key_that_names_model(options); !key.empty()) {
+    refuse(
+        "model.memory, trend and periods are for a model of Gaussian channels whose values are all "
+        "learned, so they cannot go with {}. Remove it, or them.",
+        key);
+  }
+}
+
 }  // namespace
+
+std::string key_that_names_model(const Options& options) {
+  if (options.model.drift.user) return "a drift of your own";
+  if (expects_counts(options)) return "counts";
+  // What is left of the model, once all that leaves its structure open is taken out.
+  Options rest;
+  ModelOptions& model = rest.model = options.model;
+  const std::string& posterior = options.posterior.kind;
+  const bool structured = is_structured(model);
+  if (structured) {
+    const DriftOptions& drift = options.model.drift;
+    const bool suits = drift.kind == "neural" ? posterior != "exact" : posterior != "elements";
+    if (posterior == "amortized" || !suits)
+      return fmt::format(R"(posterior.kind = "{}")", posterior);
+    if (drift.kind == "linear" || drift.kind == "neural") model.drift.kind.clear();
+    model.latent_dim.reset();
+    model.diffusion.kind = DiffusionOptions{}.kind;
+    model.drift.hidden.clear();
+    model.drift.activation.reset();
+    model.drift.weight_precision.reset();
+  } else if (!posterior.empty() && posterior != "exact") {
+    return "posterior.kind";
+  }
+  const ModelOptions& kept = model;
+  rest.model = ModelOptions{kept.latent_dim, kept.fixed,       kept.drift,
+                            kept.diffusion,  kept.observation, kept.initial};
+  if (model.observation.kind == "gaussian") model.observation.kind.reset();
+  model.observation.covariance.reset();
+  auto plain = deck_entries({});
+  for (const auto& [key, value] : deck_entries(rest)) {
+    if (plain[key] != value) return key;
+  }
+  return "";
+}
 
 bool expects_counts(const Options& options) {
   const auto& kind = options.model.observation.kind;
@@ -282,6 +338,7 @@ void validate(const Options& options) {
   check(options.correction);
   check(options.train);
   if (expects_counts(options)) check_counts(options);
+  if (is_structured(options.model)) check_structure(options);
   if (options.model.drift.user && options.correction.degree > 1) {
     refuse(
         "correction.degree is {}, but a drift of your own gives first derivatives only. Set it to "

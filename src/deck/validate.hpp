@@ -28,4 +28,15 @@ void validate(const Options& options);
   return !drift.fixed_terms.empty() || !drift.excluded_terms.empty();
 }
 
+/// Whether the model is a sum of a memory chain, cycles and a trend, by any key that says so.
+[[nodiscard]] inline bool is_structured(const ModelOptions& model) {
+  return model.memory || model.trend || model.periods || !model.harmonics.empty() || model.regime ||
+         model.shared_start;
+}
+
+/// The first key that names a model's states, drift or values, and so leaves no structure to be
+/// found; empty if there is none. The keys that also apply to a structured model count only if
+/// it is not one.
+[[nodiscard]] std::string key_that_names_model(const Options& options);
+
 }  // namespace hsde

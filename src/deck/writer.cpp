@@ -73,7 +73,8 @@ std::vector<Entry> entries_in_order(Options options) {
   for (std::size_t i = 0; i < keys.size(); ++i) {
     std::string value = print(keys[i]);
     // An empty list must be written where leaving it out would bring a default back.
-    const bool unset = value.empty() || (value == "[]" && print(default_keys[i]) == "[]");
+    const bool unset =
+        value.empty() || ((value == "[]" || value == R"("")") && print(default_keys[i]) == value);
     if (!unset) entries.push_back({keys[i].name, std::move(value)});
   }
   return entries;

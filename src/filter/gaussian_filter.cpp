@@ -50,7 +50,9 @@ Gaussian GaussianFilter::initial() const {
 // give E f and E grad f exactly for a cubic along each axis.
 AffineMap GaussianFilter::fit_drift(double time, const Forcing& forcing, const Gaussian& about) {
   const Index dim = points_.rows;
-  const Matrix reach = std::sqrt(3.0) * covariance_root(about.covariance);
+  // An exact model's covariance may be singular, and any points give its drift.
+  const Matrix reach = model_->model->is_exact ? Matrix(Matrix::Identity(dim, dim))
+                                               : std::sqrt(3.0) * covariance_root(about.covariance);
   for_each_entry(points_, [&](Index k, Index j) { points_(k, j) = about.mean(k); });
   for_each_entry(view_of(reach), [&](Index k, Index axis) {
     set_point_entry(points_, k, 2 * axis + 1, about.mean(k) + reach(k, axis));
@@ -91,6 +93,16 @@ void GaussianFilter::advance(Gaussian& state, const TrialRows& trial, Index row,
   }
   const Forcing& forcing = trial.forcing;
   const bool constant = affine && model_->model->inputs() == 0;
+  if (constant && model_->model->is_exact) {
+    if (repeated_.length == 0) repeated_.drift = fit_drift(0, forcing, {0 * state.mean, {}});
+    if (std::abs(left - repeated_.length) > 1e-12 * left)
+      repeated_.half = transition_of(repeated_.drift, noise_, (repeated_.length = left) / 2);
+    repeated_.start = trial.time[row - 1];
+    state = predict(predict(state, repeated_.half), repeated_.half);
+    if (!state.mean.allFinite() || !state.covariance.allFinite()) fail_to_follow(trial, row);
+    if (visit) visit(repeated_);
+    return;
+  }
   Piece piece{trial.time[row - 1], 0, forcing, fit_drift(trial.time[row - 1], forcing, state), {}};
   while (left > 0) {
     const double longest = std::min(largest_turn / fastest_rate(piece.drift.matrix), longest_piece);

@@ -55,6 +55,7 @@ class GaussianFilter {
   Matrix noise_;                   // G G^T
   Batch<double> points_, slopes_;  // the mean, and a pair about it along each axis
   DriftField field_;
+  Piece repeated_;  // of an exact model without inputs: the last whole gap
   Marginal<double> q_, q_bar_;
   Observed<double> y_;
 };

@@ -80,7 +80,8 @@ bool Course::run(Driver& driver) {
   bool finished = training->run(driver);
   if (finished && !equations && has_equations(plan)) {
     driver.checkpoint();
-    equations = search_equations(training->problem, *settled_model(), driver);
+    equations =
+        search_equations(training->problem, *settled_model(training->problem, equations), driver);
     finished = equations.has_value();
   }
   if (finished && equations && is_sparse(plan) && plan.elements() != nullptr) {
@@ -92,15 +93,15 @@ bool Course::run(Driver& driver) {
   return finished;
 }
 
-std::unique_ptr<Model> Course::settled_model(bool pruned) const {
-  const Problem& problem = training->problem;
+std::unique_ptr<Model> settled_model(const Problem& problem,
+                                     const std::optional<Equations>& equations) {
   std::unique_ptr<Model> model = problem.plan.make_model();
   model->parameters = problem.model->parameters;
   // The model of an inference is final already.
-  if (!problem.plan.recipe.inferred) model->drift->confine(model->parameters, envelope_of(problem));
-  if (pruned && equations && is_sparse(problem.plan)) {
+  if (!problem.plan.recipe.inferred && problem.posterior)
+    model->drift->confine(model->parameters, envelope_of(problem));
+  if (equations && is_sparse(problem.plan))
     impose(*equations, polynomial_of(problem.plan, *model), *model);
-  }
   return model;
 }
 
@@ -113,7 +114,8 @@ void Course::start_refit() {
   train.schedule = "cosine";
   train.kl_warmup = 0;
   refit = std::make_unique<Training>(*training->problem.data, Plan(recipe));
-  refit->problem.model->parameters.copy_blocks(settled_model()->parameters);
+  refit->problem.model->parameters.copy_blocks(
+      settled_model(training->problem, equations)->parameters);
   refit->problem.set_points(training->problem.copy_points());
 }
 
@@ -122,16 +124,20 @@ Fitted Course::conclude(Driver& driver, bool finished) const {
   const auto estimate = [&](const Problem& problem, const Model& model) {
     return estimate_nelbo(problem, model, [&] { return driver.must_hurry(); });
   };
-  const std::shared_ptr<const Model> model = settled_model();
+  const std::shared_ptr<const Model> model = settled_model(training->problem, equations);
   const Estimate nelbo = finished ? estimate(last, *model) : estimate_nelbo_quickly(last, *model);
   Summary summary = summarize(*training, *model, finished, nelbo);
+  summary.model = choice.model.empty() ? describe_model(last.plan.model) : choice.model;
+  summary.candidates = choice.candidates;
+  summary.seconds += last.comm().max(choice.seconds);
   if (finished) {
     check_outcome(*training, nelbo);
-    review_fit(*model, *last.data, driver.notify);
+    if (!training->linear) review_fit(*model, *last.data, driver.notify);
     // The last loss is of the model before any term was dropped.
     const bool pruned = equations && is_sparse(last.plan) && !training->adam;
     const bool spoiled = training->review_fixed_times(
-        pruned ? estimate(training->problem, *settled_model(false)) : nelbo, driver.notify);
+        pruned ? estimate(training->problem, *settled_model(training->problem)) : nelbo,
+        driver.notify);
     if (!spoiled && summary.converged == false) {
       driver.notify(
           fmt::format("The fit has not converged: the loss was still falling. To go on, resume "

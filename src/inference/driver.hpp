@@ -32,6 +32,8 @@ class Stage {
   [[nodiscard]] virtual bool finished() const = 0;
   /// The step at which it expects to end.
   [[nodiscard]] virtual std::int64_t last_step() const = 0;
+  /// How far toward that it has come after `steps`, if its steps are of unequal work.
+  [[nodiscard]] virtual std::int64_t progress(std::int64_t steps) const { return steps; }
 
   /// Does the part of a step that changes no state, as taking a gradient. If that needs an
   /// allreduce, it makes any rank's `requests` everyone's on the way, and returns true.

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "linear/distributed_likelihood.hpp"
+#include "linear/model_system.hpp"
 #include "objective/objective.hpp"
 
 namespace hsde {
@@ -61,12 +63,17 @@ Estimate mean_of(std::span<const double> replicates) {
 
 Estimate estimate_nelbo(const Problem& problem, const Model& model,
                         const std::function<bool()>& hurry) {
+  if (model.is_exact) {
+    DistributedLikelihood likelihood(*problem.data, model.units);
+    return {likelihood.evaluate(system_of(model), nullptr) + likelihood.unit_loss(), 0};
+  }
   const auto settings = PathSettings::for_reporting(problem.plan.correction, model);
   return estimate_nelbo(problem, model, settings, affordable_effort(problem, model, settings),
                         hurry);
 }
 
 Estimate estimate_nelbo_quickly(const Problem& problem, const Model& model) {
+  if (model.is_exact) return estimate_nelbo(problem, model);
   return estimate_nelbo(problem, model,
                         PathSettings::for_training(problem.plan.correction, model, false), {3, 1});
 }

@@ -24,4 +24,7 @@ inline constexpr Index lbfgs_vectors = 3 * lbfgs_history + 20;
 /// systems.
 [[nodiscard]] bool suits_natural_gradient(const Training& training);
 
+/// Quasi-Newton steps on the Kalman likelihood of an exact model.
+[[nodiscard]] std::unique_ptr<Stage> make_exact_fit(Training& training);
+
 }  // namespace hsde

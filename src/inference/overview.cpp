@@ -85,7 +85,15 @@ std::string_view segment_noun(const Problem& problem) {
 
 }  // namespace
 
-std::string describe_plan(const Training& training) {
+std::string describe_model(const ModelSpec& model) {
+  constexpr std::array<const char*, std::variant_size_v<DriftSpec>> drifts{
+      "a linear drift", "a plain network", "a neural drift", "a polynomial drift",
+      "a drift of your own"};
+  return fmt::format("{} in {}{}", drifts.at(model.drift.index()), counted(model.dim, "state"),
+                     model.has_counts() ? ", seen through counts" : "");
+}
+
+std::string describe_plan(const Training& training, bool provisional) {
   const Problem& problem = training.problem;
   const Dataset& data = *problem.data;
   const TrialTimes& trial_times = problem.trial_times;
@@ -105,13 +113,19 @@ std::string describe_plan(const Training& training) {
     line("exposure", describe_exposure(data.timeline().exposure));
   if (data.inputs().size() > 0)
     line("inputs", describe_inputs(data.inputs(), data.timeline().dated));
+  if (provisional) {
+    line("model", "to be chosen by the data: memory, cycles and a trend, and then a network");
+    return text + "\n# The deck\n" + write_deck(problem.plan.recipe.given);
+  }
   line("parameters",
        fmt::format("{} shared, and {} in control points", problem.model->parameters.learned_count(),
                    problem.point_numbers()));
   line("work",
-       fmt::format("{}, {} a step, on {}", counted(problem.segments(), segment_noun(problem)),
-                   counted(training.samples_per_step(), "sample"),
-                   counted(problem.comm().size(), "rank")));
+       !problem.posterior
+           ? fmt::format("the Kalman filter, on {}", counted(problem.comm().size(), "rank"))
+           : fmt::format("{}, {} a step, on {}", counted(problem.segments(), segment_noun(problem)),
+                         counted(training.samples_per_step(), "sample"),
+                         counted(problem.comm().size(), "rank")));
   line("memory",
        fmt::format("about {} per rank, beyond that of the libraries", format_bytes(problem.bytes)));
   return text + "\n# The deck, with its defaults\n" + write_deck(training.recipe().deck);
@@ -119,7 +133,7 @@ std::string describe_plan(const Training& training) {
 
 void review_plan(const Problem& problem, const Notify& notify) {
   const Index idle = problem.comm().size() - problem.segments();
-  if (idle > 0) {
+  if (idle > 0 && problem.posterior) {
     notify(fmt::format("{} will be idle: the data make only {}. Use fewer ranks.",
                        counted(idle, "rank"), counted(problem.segments(), segment_noun(problem))));
   }

@@ -6,8 +6,12 @@
 
 namespace hsde {
 
+/// The model in plain words.
+[[nodiscard]] std::string describe_model(const ModelSpec& model);
+
 /// What was understood, for the user to read: the data, the sizes, and the deck with its defaults.
-[[nodiscard]] std::string describe_plan(const Training& training);
+/// A `provisional` model stands in for one that is still to be chosen.
+[[nodiscard]] std::string describe_plan(const Training& training, bool provisional);
 
 /// Remarks on how the work falls on the ranks.
 void review_plan(const Problem& problem, const Notify& notify);

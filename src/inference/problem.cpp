@@ -5,7 +5,9 @@
 #include <numeric>
 #include <utility>
 
+#include "linear/smoother.hpp"
 #include "parallel/row_exchange.hpp"
+#include "plan/channel_means.hpp"
 #include "plan/defaults.hpp"
 #include "posterior/first_guess.hpp"
 
@@ -28,39 +30,33 @@ void load_rows(Partition& partition, const Dataset& data, const Units& units) {
   }
 }
 
-Index count_values(const Partition& partition) {
-  Index count = 0;
-  for (const Segment& segment : partition.mesh.segments) {
-    for (Index row = segment.rows.begin; row < segment.rows.end; ++row) {
-      for (Index d = 0; d < partition.channels; ++d)
-        count += std::isnan(partition.value(row, d)) ? 0 : 1;
-    }
-  }
-  return count;
-}
-
 }  // namespace
 
 Problem::Problem(const Dataset& dataset, Plan its_plan)
     : data(&dataset),
       plan(std::move(its_plan)),
       trial_times(trial_times_of(dataset, plan.recipe.units.time)) {
-  const MeshRule rule = mesh_rule(plan.posterior);
   comm().together([&] {
     model = plan.make_model(&posterior);
-    partition.mesh = cut_mesh(trial_times, rule, {});
+    if (posterior) partition.mesh = cut_mesh(trial_times, mesh_rule(*plan.posterior), {});
   });
   bytes = check_size(*this);
   partition.trial_times = &trial_times;
-  partition.mesh = cut_mesh(trial_times, rule, comm().local_range(segments()));
-  load_rows(partition, dataset, model->units);
-  values = comm().sum(count_values(partition));
+  if (posterior) {
+    partition.mesh =
+        cut_mesh(trial_times, mesh_rule(*plan.posterior), comm().local_range(segments()));
+    load_rows(partition, dataset, model->units);
+  }
+  ChannelMeans(dataset, trial_times).for_each_cell([&](const Neighbourhood& y) {
+    values += std::isnan(y.value) ? 0 : 1;
+  });
+  values = comm().sum(values);
   points.emplace(make_points());
 }
 
 void Problem::start(const Proposal& proposal, const Model* fitted) {
   if (fitted == nullptr) model->start(proposal.given_values, proposal.start);
-  posterior->start(partition, proposal.start, model->parameters, points->entries());
+  if (posterior) posterior->start(partition, proposal.start, model->parameters, points->entries());
   points->update_ghosts();
   if (fitted != nullptr) model->parameters.copy_blocks(fitted->parameters);
 }
@@ -82,16 +78,17 @@ Index Problem::rows() const {
 }
 
 Index Problem::point_numbers() const {
+  if (!posterior) return 0;
   Segment last;
   last.id = segments() - 1;
   last.trial = std::ssize(trial_times.trials) - 1;
   return posterior->points_of(last).end * posterior->point_size();
 }
 
-Stretch Problem::fetch(Range ids) const {
-  Stretch stretch;
+MeshStretch Problem::fetch(Range ids) const {
+  MeshStretch stretch;
   stretch.partition.trial_times = &trial_times;
-  stretch.partition.mesh = cut_mesh(trial_times, mesh_rule(plan.posterior), ids);
+  stretch.partition.mesh = cut_mesh(trial_times, mesh_rule(*plan.posterior), ids);
   load_rows(stretch.partition, *data, model->units);
   const auto& wanted = stretch.partition.mesh.segments;
   const Index first = posterior->points_of(wanted.front()).begin;
@@ -111,12 +108,13 @@ Range Problem::owned_points() const {
 
 DistributedVector Problem::make_points() const {
   const Index owned = owned_points().size();
-  return {comm(), owned, posterior->point_size(),
-          owned > 0 && !partition.mesh.segments.back().closes_trial};
+  return {comm(), owned, point_size(), owned > 0 && !partition.mesh.segments.back().closes_trial};
 }
 
 PosteriorTable Problem::tabulate() const {
-  PosteriorTable table = hsde::tabulate(*model, *posterior, partition, points->entries());
+  PosteriorTable table = !posterior
+                             ? smooth(*model, *data)
+                             : hsde::tabulate(*model, *posterior, partition, points->entries());
   const std::vector<Trial>& trials = data->timeline().trials;
   std::vector<std::int64_t> number;
   for (Index n = 0; n < std::ssize(trials); ++n) {

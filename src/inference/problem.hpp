@@ -10,7 +10,7 @@
 namespace hsde {
 
 /// Some consecutive segments, with all that their marginals depend on.
-struct Stretch {
+struct MeshStretch {
   Partition partition;
   Numbers points;
 };
@@ -38,6 +38,7 @@ struct Problem {
   /// Both are of all ranks.
   [[nodiscard]] Index rows() const;
   [[nodiscard]] Index point_numbers() const;
+  [[nodiscard]] Index point_size() const { return posterior ? posterior->point_size() : 1; }
 
   /// The control points that this rank owns. A point between two ranks belongs to the later one.
   [[nodiscard]] Range owned_points() const;
@@ -48,13 +49,13 @@ struct Problem {
   [[nodiscard]] PosteriorTable tabulate() const;
 
   /// Copies the segments `ids` to this rank, from whoever has them. Collective.
-  [[nodiscard]] Stretch fetch(Range ids) const;
+  [[nodiscard]] MeshStretch fetch(Range ids) const;
 
   const Dataset* data;
   const Plan plan;
   TrialTimes trial_times;
   std::unique_ptr<Model> model;
-  std::unique_ptr<Posterior> posterior;
+  std::unique_ptr<Posterior> posterior;  // null for an exact model, which has no segments
   Partition partition;
   Index values = 0;  // observed, on all ranks
   double bytes = 0;  // that the fullest rank needs, roughly

@@ -36,7 +36,7 @@ double kernel_bytes(const Problem& problem) {
 
   double packs = 48 * dim * dim + 2 * channels * dim + 8 * std::pow(dim, degree + 1);
   packs += (jet_columns + 16) * (3 * hidden_units(plan.model.drift) + 2 * dim);
-  if (const auto* amortized = std::get_if<AmortizedSpec>(&plan.posterior)) {
+  if (const auto* amortized = std::get_if<AmortizedSpec>(&*plan.posterior)) {
     packs += static_cast<double>(longest_trial(problem.trial_times)) *
              (6.0 * amortized->encoder_size + 2 * channels);
   }
@@ -47,6 +47,16 @@ double kernel_bytes(const Problem& problem) {
 
 double check_size(const Problem& problem) {
   const Plan& plan = problem.plan;
+  if (plan.model.exact) {
+    const Index dim = plan.model.dim;
+    const Index rows = std::ssize(problem.trial_times.time);
+    const Index numbers = rows * 6 * (dim + problem.model->channels()) / problem.comm().size() +
+                          5 * rows + 2000 * dim * dim;
+    check_memory(problem.comm(), 8.0 * static_cast<double>(numbers),
+                 fmt::format("A linear model of {} states", dim),
+                 "Use more nodes, or fewer states.");
+    return 8.0 * static_cast<double>(numbers);
+  }
   const Index longest = longest_trial(problem.trial_times);
   if (plan.elements() == nullptr && longest > max_amortized_rows) {
     refuse(R"(A trial has {} rows; the amortized posterior takes at most {}. Cut it with )"

@@ -23,7 +23,7 @@ Shard::Shard(const Problem& problem)
 
 Training::Training(const Dataset& data, Plan plan)
     : problem(data, std::move(plan)), samples(problem.plan.train.samples) {
-  if (problem.plan.train.adam() != nullptr) adam.emplace(problem);
+  if (problem.posterior && problem.plan.train.adam() != nullptr) adam.emplace(problem);
 }
 
 std::unique_ptr<Training> start_training(const Dataset& data, const Proposal& proposal,
@@ -36,6 +36,10 @@ std::unique_ptr<Training> start_training(const Dataset& data, const Proposal& pr
 
 bool Training::run(Driver& driver, const std::string& name) {
   const auto is_open = [&] { return adam || (converged == 0 && step < *problem.plan.train.steps); };
+  if (!problem.posterior) {
+    if (problem.model->parameters.learned_count() == 0) converged = 1;
+    return !is_open() || driver.run(*make_exact_fit(*this), *this, name);
+  }
   bool finished = true;
   // Where the natural gradient stalls, L-BFGS goes on.
   for (auto* const make : {suits_natural_gradient(*this) ? make_natural_gradient : nullptr,
@@ -69,7 +73,7 @@ bool Training::add_times_for_spikes() {
 }
 
 bool Training::review_fixed_times(const Estimate& nelbo, const Notify& notify) const {
-  if (adam || history.empty()) return false;
+  if (adam || !problem.posterior || history.empty()) return false;
   const double gap = nelbo.value - history.back();
   if (gap < 1 + 0.1 * static_cast<double>(problem.values) + 4 * nelbo.se) return false;
   notify(fmt::format(
@@ -85,7 +89,7 @@ Index Training::samples_per_step() const {
 
 Recipe Training::recipe() const {
   Recipe now = problem.plan.recipe;
-  now.deck.train.samples = samples;
+  if (problem.posterior) now.deck.train.samples = samples;
   return now;
 }
 

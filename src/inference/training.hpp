@@ -6,6 +6,7 @@
 #include "inference/estimate.hpp"
 #include "inference/loss.hpp"
 #include "inference/rate_schedule.hpp"
+#include "linear/structure_fit.hpp"
 
 namespace hsde {
 
@@ -57,6 +58,8 @@ struct Training : StepLog {
   double first_loss = 0;
   double snapshot_loss = 0;
   std::optional<AdamState> adam;
+  std::optional<LinearCandidate> linear;  // where the fit of a structured exact model began
+  Numbers exact_state;  // of the fit of any exact model; empty before its first step
 };
 
 /// At the proposal's starting values; under the values of a `fitted` model, if that is given.

@@ -48,6 +48,7 @@ const std::map<std::string, Marks>& marks_by_name() {
       {"report.html", {"<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n", report, {}}},
       {"series.png", {picture, report, {}}},
       {"channels.png", {picture, report, {}}},
+      {"parts.png", {picture, report, {}}},
       {"flow.png", {picture, report, {}}},
       {"skill.png", {picture, report, {}}},
       {"autocorrelation.png", {picture, report, {}}},

@@ -11,7 +11,8 @@ Model::Model(const ModelSpec& spec, Units model_units)
       drift(make_drift(spec, parameters, units)),
       diffusion(spec, parameters),
       likelihood(make_likelihood(spec, channels(), parameters)),
-      initial(spec, parameters) {}
+      initial(spec, parameters),
+      is_exact(spec.exact) {}
 
 void Model::start(const ModelOptions& options, const StartingPoint& start) {
   drift->start(parameters, options.drift, start);

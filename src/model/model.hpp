@@ -43,6 +43,7 @@ struct Model {
   Diffusion diffusion;
   std::unique_ptr<Likelihood> likelihood;
   InitialLaw initial;
+  bool is_exact;  // as ModelSpec::exact
 };
 
 /// What evaluates a Model in precision T. Its drift kernels are made by whoever knows their shape.

@@ -66,6 +66,7 @@ struct ModelSpec {
   DiffusionKind diffusion = DiffusionKind::diagonal;
   LikelihoodSpec observation;
   Learned learned{};
+  bool exact = false;  // linear and Gaussian, and handled in closed form; G may then be singular
 
   [[nodiscard]] const PolynomialSpec* polynomial() const {
     return std::get_if<PolynomialSpec>(&drift);

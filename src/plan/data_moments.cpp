@@ -136,7 +136,7 @@ DataMoments measure_moments(const ChannelMeans& rows, const TrialTimes& trial_ti
   moments.roughness = rows.mean(1, [&](const Neighbourhood& y) {
     return square((y.value - y.before) / moments.channels.scale[y.channel]);
   });
-  if (given.kind == "elements") {
+  if (given.kind.empty() || given.kind == "elements") {
     const double turn = rows_in_a_turn(rows, trial_times);
     moments.rows_a_gap =
         given.min_length ? std::clamp(*given.min_length / trial_times.typical_gap, 1.0, 1e4) : turn;

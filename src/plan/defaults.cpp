@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/median.hpp"
+#include "deck/deck.hpp"
 #include "deck/validate.hpp"
 #include "hsde/drift.hpp"
 #include "linalg/dense.hpp"
@@ -39,11 +40,12 @@ void fill_in(ModelOptions& model, Index channels, bool counts) {
   if (!model.observation.ceiling.empty()) unless_given(model.observation.link, "logistic");
   if (model.drift.user) unless_given(model.latent_dim, model.drift.user->signature().states);
   const NumberRows& readout = model.observation.matrix;
-  const Index implied = !readout.empty()              ? std::ssize(readout[0])
-                        : !model.drift.matrix.empty() ? std::ssize(model.drift.matrix)
-                                                      : std::min<Index>(channels, counts ? 8 : 64);
+  const Index implied = !readout.empty() ? std::ssize(readout[0])
+                        : !model.drift.matrix.empty()
+                            ? std::ssize(model.drift.matrix)
+                            : std::min<Index>(channels, counts ? 8 : most_default_states);
   unless_given(model.latent_dim, static_cast<int>(std::max<Index>(implied, 1)));
-  if (readout.empty() && !starts_from_components(model, channels)) {
+  if (readout.empty() && !is_structured(model) && !starts_from_components(model, channels)) {
     for (const char* name : {"observation.matrix", "observation.offset"}) {
       if (!is_fixed(model, name)) model.fixed.emplace_back(name);
     }
@@ -124,6 +126,15 @@ void fill_in(TrainOptions& train, const PosteriorOptions& posterior, const Trial
   train.samples = std::min(*train.samples, 4096);
 }
 
+/// Whether the model is linear and Gaussian, and nothing says how its bound should be lowered.
+bool can_be_exact(const Options& options) {
+  Options bound{{}, {}, options.posterior, options.correction, options.train, {}};
+  bound.train.steps.reset();
+  bound.train.seed = 0;
+  return options.model.drift.kind == "linear" && !options.model.drift.user &&
+         options.model.observation.kind == "gaussian" && deck_entries(bound) == deck_entries({});
+}
+
 }  // namespace
 
 TrialTimes trial_times_of(const Dataset& data, double typical_gap) {
@@ -139,11 +150,20 @@ TrialTimes trial_times_of(const Dataset& data, double typical_gap) {
 }
 
 Options with_defaults(Options options, const TrialTimes& trial_times, Index channels) {
-  const bool lbfgs = options.train.optimizer == "lbfgs";
   fill_in(options.model, channels,
           expects_counts(options) ||
               (!options.model.observation.kind && !trial_times.exposure.empty()));
+  if (options.model.drift.kind.empty()) options.model.drift.kind = "neural";
+  if (options.posterior.kind.empty())
+    options.posterior.kind = can_be_exact(options) ? "exact" : "elements";
+  const bool exact = options.posterior.kind == "exact";
+  if (options.train.optimizer.empty()) options.train.optimizer = exact ? "lbfgs" : "adam";
+  const bool lbfgs = options.train.optimizer == "lbfgs";
   fill_in(options.model.drift, *options.model.latent_dim, lbfgs);
+  if (exact) {
+    unless_given(options.train.steps, 2000);
+    return options;
+  }
   fill_in(options.posterior, trial_times, options.model, lbfgs);
   unless_given(options.correction.estimator, lbfgs ? "taylor" : "monte_carlo");
   fill_in(options.train, options.posterior, trial_times, options.model);

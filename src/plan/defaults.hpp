@@ -6,6 +6,8 @@
 
 namespace hsde {
 
+inline constexpr Index most_default_states = 64;
+
 /// The trials of `data` that have rows to fit. It points into `data`.
 [[nodiscard]] TrialTimes trial_times_of(const Dataset& data, double typical_gap);
 

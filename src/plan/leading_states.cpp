@@ -18,7 +18,7 @@ constexpr double least_travel_a_term = 3;  // standardised; a polynomial can fol
 constexpr Index most_rows = 20'000;
 
 bool leaves_the_drift_open(const ModelOptions& model, Index channels) {
-  return model.drift.kind == "neural" && model.drift.matrix.empty() &&
+  return model.drift.kind == "neural" && !is_structured(model) && model.drift.matrix.empty() &&
          !is_fixed(model, "drift.matrix") && !is_fixed(model, "drift.network") &&
          model.observation.matrix.empty() && !starts_from_components(model, channels);
 }

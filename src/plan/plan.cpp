@@ -45,13 +45,13 @@ TrainSpec spec_of(const TrainOptions& train, const TrainOptions& given) {
   TrainSpec spec{
       LbfgsSpec{!given.samples},
       train.steps,
-      *train.samples,
+      train.samples.value_or(0),
       train.batch,
       train.precision == "single" ? Precision::single_precision : Precision::double_precision,
       train.seed};
   if (train.optimizer == "adam") {
-    spec.optimizer = AdamSpec{*train.learning_rate, train.schedule == "cosine", train.clip_norm,
-                              train.kl_warmup};
+    spec.optimizer = AdamSpec{train.learning_rate.value_or(0), train.schedule == "cosine",
+                              train.clip_norm, train.kl_warmup};
   }
   return spec;
 }
@@ -132,16 +132,24 @@ Plan::Plan(Recipe from)
     : recipe(std::move(from)),
       transform(recipe.deck.data.transform),
       model(spec_of(recipe.deck.model)),
-      posterior(spec_of(recipe.deck.posterior, model)),
       correction(spec_of(recipe.deck.correction)),
       train(spec_of(recipe.deck.train, recipe.given.train)),
-      variables(variable_names(recipe)) {}
+      variables(variable_names(recipe)) {
+  model.exact = recipe.deck.posterior.kind == "exact";
+  if (!model.exact) {
+    posterior = spec_of(recipe.deck.posterior, model);
+  } else if (!std::holds_alternative<LinearSpec>(model.drift) || model.has_counts()) {
+    refuse(
+        R"(posterior.kind = "exact" needs model.drift.kind = "linear" and Gaussian channels. Remove it.)");
+  }
+}
 
 std::unique_ptr<Model> Plan::make_model(std::unique_ptr<Posterior>* family) const {
   auto made = std::make_unique<Model>(model, recipe.units);
   if (const PolynomialSpec* polynomial = model.polynomial())
     pin_terms(*made, *polynomial, variables);
-  std::unique_ptr<Posterior> its_posterior = make_posterior(posterior, *made);
+  std::unique_ptr<Posterior> its_posterior =
+      posterior ? make_posterior(*posterior, *made) : nullptr;
   if (family != nullptr) *family = std::move(its_posterior);
   if (recipe.inferred) made->parameters.fix_all();
   return made;

@@ -44,13 +44,15 @@ struct Plan {
   /// With all values zero, and with the blocks of the posterior, which goes to `family`.
   [[nodiscard]] std::unique_ptr<Model> make_model(
       std::unique_ptr<Posterior>* family = nullptr) const;
-  /// Null if the posterior is amortised.
-  [[nodiscard]] const ElementSpec* elements() const { return std::get_if<ElementSpec>(&posterior); }
+  /// Null if the posterior is amortised or exact.
+  [[nodiscard]] const ElementSpec* elements() const {
+    return posterior ? std::get_if<ElementSpec>(&*posterior) : nullptr;
+  }
 
   Recipe recipe;
   Transform transform;
   ModelSpec model;
-  PosteriorSpec posterior;
+  std::optional<PosteriorSpec> posterior;  // none for an exact model, which has the smoother
   CorrectionSpec correction;
   TrainSpec train;
   /// Of the states, then the inputs. A state that is a channel has its name; others are x1, x2, ...

@@ -20,21 +20,26 @@ Proposal propose_fit(const Dataset& data, const Options& given) {
   }
   TrialTimes trial_times = trial_times_of(data, typical_gap(data.timeline()));
   const ChannelMeans rows(data, trial_times);
-  DataMoments moments = measure_moments(rows, trial_times, data, given.posterior);
+  // An exact model has no elements, whose length could be the unit of time.
+  PosteriorOptions posterior = given.posterior;
+  if (posterior.kind.empty() && given.model.drift.kind == "linear")
+    posterior.kind = with_defaults(given, trial_times, channels).posterior.kind;
+  DataMoments moments = measure_moments(rows, trial_times, data, posterior);
   trial_times.typical_gap = moments.typical_gap;
   Options options = with_defaults(given, trial_times, channels);
   check_values(data, spec_of(options.model));
   if (options.model.observation.link == "logistic")
     measure_at_exposure(rows, trial_times, data, moments);
   std::vector<std::string> warnings = review_data(rows, data, moments, spec_of(options.model));
+  std::string remark;
   if (std::optional<int>& leading = options.model.drift.leading_states;
       !leading && !given.posterior.min_length) {
     leading = find_leading_states(rows, std::ssize(trial_times.time), moments, options.model);
     if (leading) {
-      warnings.push_back(fmt::format(
+      remark = fmt::format(
           "The later channels are functions of the first {}, so the drift makes them follow those. "
           "To free them, set model.drift.leading_states = {}.",
-          *leading, channels));
+          *leading, channels);
     }
   }
 
@@ -42,7 +47,7 @@ Proposal propose_fit(const Dataset& data, const Options& given) {
   ModelOptions values = options.model;
   if (values.drift.operators) data.comm().together([&] { read_operators(values, start); });
   return {Plan({given, options, start.units, data.channels(), data.inputs().names}), start, values,
-          warnings};
+          warnings, remark};
 }
 
 Proposal propose_inference(const Dataset& data, const Options& given, const Model& fitted) {
@@ -68,7 +73,7 @@ Options inference_options(const Recipe& run, const std::vector<std::filesystem::
   options.data.holdout_trials = {};
   options.model = fitted.model;
   options.posterior = run.given.posterior;
-  options.posterior.kind = "elements";
+  options.posterior.kind = fitted.posterior.kind == "exact" ? "exact" : "elements";
   options.correction.degree = fitted.correction.degree;
   options.correction.gauge = fitted.correction.gauge;
   options.train.optimizer = "lbfgs";

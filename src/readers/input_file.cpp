@@ -62,7 +62,7 @@ RowKeys read_clock(const Table& table, const DataOptions& data, const Notify& no
 std::vector<Index> input_columns(const Table& table, const RowKeys& keys, const Notify& notify) {
   const std::vector<Census> census = take_census(table, keys.columns);
   std::vector<Index> columns;
-  std::vector<Candidate> pool;
+  std::vector<ChannelCandidate> pool;
   for (Index column = 0; column < table.columns(); ++column) {
     if (keys.columns.has(column)) continue;
     columns.push_back(column);

@@ -139,7 +139,7 @@ void simulate_posterior(const Problem& problem, Index trial, Range paths,
   Index next = 0;
   for (Index first = ids.begin; first < ids.end && next < std::ssize(times);
        first += stretch_segments) {
-    const Stretch stretch = problem.fetch({first, std::min(first + stretch_segments, ids.end)});
+    const MeshStretch stretch = problem.fetch({first, std::min(first + stretch_segments, ids.end)});
     const auto marginals = problem.posterior->kernel(stretch.partition, ensemble.parameters());
     for (const Segment& segment : stretch.partition.mesh.segments) {
       SegmentBatch<double> batch{{}, lanes<double>};

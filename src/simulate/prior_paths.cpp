@@ -25,9 +25,11 @@ PriorPaths::PriorPaths(ModelKernels<double>& model)
   for (auto* column : {&direction_, &noise_, &shock_, &guess_}) {
     *column = Batch<double>(model.model->dim());
   }
+  if (model.model->is_exact) exact_.emplace(*model.model);
 }
 
 void PriorPaths::start(ConstLanes<double> states, const Forcing& forcing) {
+  if (exact_) return exact_->start(states, forcing);
   forcing_ = forcing;
   assign(states_.column(0), states);
   for (Index k = 0; k < direction_.rows; ++k) direction_(k) = std::cos(static_cast<double>(k * k));
@@ -53,6 +55,7 @@ void PriorPaths::probe(Pack<double> time, Pack<double> moving) {
 
 void PriorPaths::advance(Pack<double> time, Pack<double> interval, Draws<double> draws,
                          Pack<double> sign) {
+  if (exact_) return exact_->advance(time, interval, draws, sign);
   const Lanes<double> x = states_.column(0);
   const Pack<double> most_steps = most_steps_a_gap * (1 + interval);
   Pack<double> left = interval;

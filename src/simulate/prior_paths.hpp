@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/random.hpp"
+#include "linear/linear_paths.hpp"
 #include "model/forcing.hpp"
 #include "model/model.hpp"
 
@@ -10,6 +11,7 @@ namespace hsde {
 
 /// Simulates the model's SDE, a path in each lane, by the stochastic Heun scheme. Each lane takes
 /// steps of its own, so a path does not depend on its neighbours (docs/predict.md, "Simulation").
+/// An exact model takes its exact transitions instead.
 class PriorPaths {
  public:
   explicit PriorPaths(ModelKernels<double>& model);
@@ -23,7 +25,9 @@ class PriorPaths {
   void advance(Pack<double> time, Pack<double> interval, Draws<double> draws,
                Pack<double> sign = 1);
 
-  [[nodiscard]] ConstLanes<double> states() const { return states_.column(0); }
+  [[nodiscard]] ConstLanes<double> states() const {
+    return exact_ ? exact_->states() : ConstLanes<double>(states_.column(0));
+  }
 
  private:
   /// Evaluates the drift, and takes a step of the power iteration for its fastest rate in the
@@ -37,6 +41,7 @@ class PriorPaths {
   Forcing forcing_;
   Batch<double> inputs_;
   Pack<double> rate_ = 0;
+  std::optional<LinearPaths> exact_;
 };
 
 }  // namespace hsde

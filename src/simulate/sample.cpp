@@ -5,6 +5,7 @@
 #include "base/spelling.hpp"
 #include "inference/count_review.hpp"
 #include "linalg/dense.hpp"
+#include "linear/smoother.hpp"
 #include "parallel/memory.hpp"
 #include "plan/defaults.hpp"
 #include "simulate/posterior_paths.hpp"
@@ -171,7 +172,10 @@ SamplePaths sample(const Fitted& fitted, const Dataset& data, const SampleOption
       *std::ranges::find(data.timeline().trials, trial_times.ids[trial], &Trial::id),
       origin + duration);
   Recording recording(data.comm(), model, fitted.plan.transform, options, origin, duration);
-  if (options.posterior) {
+  if (options.posterior && model.is_exact) {
+    draw_posterior(model, data, trial, recording.paths(), recording.elapsed(), options.seed,
+                   std::bind_front(&Recording::record, &recording));
+  } else if (options.posterior) {
     simulate_posterior(*fitted.problem(data), trial, recording.paths(), recording.elapsed(),
                        options.seed, std::bind_front(&Recording::record, &recording));
   } else {

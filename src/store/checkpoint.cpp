@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "linear/saved_numbers.hpp"
 #include "store/run_folder.hpp"
 
 namespace hsde {
@@ -42,6 +43,12 @@ void for_each_vector(State& state, Visit visit) {
 void add_state(Hdf5Writer& file, const std::string& group, const Training& state,
                std::deque<Entries>& lent) {
   file.add_rows(group + "history", state.history, {2});
+  if (!state.problem.posterior) {
+    NumberWriter saved;
+    saved(state.exact_state, state.linear.has_value());
+    if (state.linear) candidate_fields(*state.linear, saved);
+    file.add(group + "exact", saved.numbers);
+  }
   for_each_scalar(state, [&](const char* name, auto value) { file.add(group + name, value); });
   for_each_vector(state, [&](const std::string& name, const DistributedVector& vector) {
     file.add_rows(group + name, lent.emplace_back(vector.get()));
@@ -56,51 +63,108 @@ void read_state(const SharedReader& file, const std::string& group, Training& st
     file.read_rows(group + name, vector, 1);
   });
   file.comm().on_root([&] { state.history = file.file().read<double>(group + "history"); });
+  if (state.problem.posterior) return;
+  const Numbers numbers = file.read<double>(group + "exact");
+  NumberReader saved(numbers);
+  bool structured = false;
+  saved(state.exact_state, structured);
+  if (structured) candidate_fields(state.linear.emplace(), saved);
+}
+
+/// For a training beside the main one, whose Problem is made anew on resuming.
+void add_side(Hdf5Writer& file, const std::string& group, const Training& training,
+              std::deque<Entries>& lent) {
+  const Problem& problem = training.problem;
+  add_state(file, group, training, lent);
+  file.add(group + "samples", std::int64_t{training.samples});
+  file.add(group + "parameters", problem.model->parameters.values());
+  file.add_rows(group + "points",
+                lent.emplace_back(problem.points->get()).first(problem.points->owned().size()));
+}
+
+void read_into(const SharedReader& file, const std::string& name, std::span<double> target) {
+  const Numbers numbers = file.read<double>(name);
+  if (numbers.size() != target.size()) file.file().fail("it has other parameters");
+  std::ranges::copy(numbers, target.begin());
+}
+
+void read_side(const SharedReader& file, const std::string& group, Training& training) {
+  read_state(file, group, training);
+  training.samples = static_cast<int>(file.scalar<std::int64_t>(group + "samples"));
+  read_into(file, group + "parameters", training.problem.model->parameters.values());
+  file.read_rows(group + "points", *training.problem.points, 1);
+}
+
+void add_choice(Hdf5Writer& file, const Choice& choice) {
+  std::vector<std::string> texts{choice.model};
+  Numbers figures{choice.seconds};
+  for (const auto& [name, states, score, held_out] : choice.candidates) {
+    texts.push_back(name);
+    figures.insert(figures.end(), {static_cast<double>(states), score, held_out ? 1.0 : 0.0});
+  }
+  file.add_texts("choice/texts", texts);
+  file.add("choice/figures", figures);
+}
+
+Choice read_choice(const SharedReader& file) {
+  const auto texts = file.read<std::string>("choice/texts");
+  const Numbers figures = file.read<double>("choice/figures");
+  Choice choice{texts.at(0), {}, figures.at(0)};
+  for (std::size_t n = 1; n < texts.size(); ++n) {
+    choice.candidates.push_back({texts[n], std::llround(figures.at(3 * n - 2)),
+                                 figures.at(3 * n - 1), figures.at(3 * n) != 0});
+  }
+  return choice;
 }
 
 }  // namespace
 
-void write_checkpoint(const OutputFolder& folder, const Course& course) {
+void write_checkpoint(const OutputFolder& folder, const Work& work) {
+  const auto& [course, ladder] = work;
   const Training& training = *course.training;
   Hdf5Writer file(folder.comm());
   const Record record(file, training.recipe(), training.problem, course.equations);
   std::deque<Entries> lent;
   file.add("training/floors", training.problem.model->parameters.floors());
   add_state(file, "training/", training, lent);
-  if (course.refit) {
-    const Problem& problem = course.refit->problem;
-    add_state(file, "refit/", *course.refit, lent);
-    file.add_rows("refit/points",
-                  lent.emplace_back(problem.points->get()).first(problem.points->owned().size()));
-  }
+  if (course.refit) add_side(file, "refit/", *course.refit, lent);
+  if (!course.choice.model.empty()) add_choice(file, course.choice);
+  if (ladder) file.add("ladder/state", ladder->save());
+  if (ladder && ladder->contestant) add_side(file, "ladder/", *ladder->contestant, lent);
   folder.write({run_file::checkpoint, run_file::previous_checkpoint}, "", [&] {
     file.write(folder / run_file::checkpoint, folder / run_file::previous_checkpoint);
   });
 }
 
-Course read_checkpoint(const StoredRun& stored, const Dataset& data, const Recipe& recipe) {
+Work read_checkpoint(const StoredRun& stored, const Dataset& data, const Recipe& recipe) {
   const SharedReader& file = stored.file();
-  Course course{std::make_unique<Training>(data, Plan(recipe))};
+  Work work;
+  Course& course = work.course;
+  if (file.has("ladder")) {
+    work.ladder = std::make_unique<Ladder>(data, recipe.given);
+    work.ladder->restore(file.read<double>("ladder/state"));
+    if (work.ladder->contestant) read_side(file, "ladder/", *work.ladder->contestant);
+    course = work.ladder->winner();
+    return work;
+  }
+  course.training = std::make_unique<Training>(data, Plan(recipe));
+  if (file.has("choice")) course.choice = read_choice(file);
   Training& training = *course.training;
   stored.read_values(training.problem);
   read_state(file, "training/", training);
-  const Numbers floors = file.read<double>("training/floors");
-  const std::span<double> target = training.problem.model->parameters.floors();
-  if (floors.size() != target.size()) file.file().fail("it has other parameters");
-  std::ranges::copy(floors, target.begin());
+  read_into(file, "training/floors", training.problem.model->parameters.floors());
 
   if (recipe.deck.train.steps != stored.recipe().deck.train.steps) {
     training.schedule.decay_start = training.step;
     training.converged = 0;
-    return course;  // what followed the old end no longer holds
+    return work;  // what followed the old end no longer holds
   }
   course.equations = stored.equations(training.problem.plan);
   if (file.has("refit")) {
     course.start_refit();
-    read_state(file, "refit/", *course.refit);
-    file.read_rows("refit/points", *course.refit->problem.points, 1);
+    read_side(file, "refit/", *course.refit);
   }
-  return course;
+  return work;
 }
 
 }  // namespace hsde

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "inference/course.hpp"
 #include "io/output_folder.hpp"
+#include "ladder/ladder.hpp"
 #include "store/record.hpp"
 
 // Everything here is collective. What takes up a folder refuses a request for another model, seed
@@ -9,11 +9,17 @@
 
 namespace hsde {
 
+/// All that a job has done.
+struct Work {
+  Course course;                     // while there is a ladder, of its best model so far
+  std::unique_ptr<Ladder> ladder{};  // until the model is chosen
+};
+
 /// Replaces the folder's checkpoint, and keeps the one before.
-void write_checkpoint(const OutputFolder& folder, const Course& course);
+void write_checkpoint(const OutputFolder& folder, const Work& work);
 /// `recipe` may differ from the stored one only in how to train.
-[[nodiscard]] Course read_checkpoint(const StoredRun& stored, const Dataset& data,
-                                     const Recipe& recipe);
+[[nodiscard]] Work read_checkpoint(const StoredRun& stored, const Dataset& data,
+                                   const Recipe& recipe);
 
 /// What a job is asked to do.
 struct Request {
@@ -27,7 +33,7 @@ struct Request {
                                                  const Request& request);
 
 /// From the newest checkpoint that is whole; none if the folder has no checkpoint.
-[[nodiscard]] std::optional<Course> resume(const OutputFolder& folder, const Request& request,
-                                           const Notify& notify);
+[[nodiscard]] std::optional<Work> resume(const OutputFolder& folder, const Request& request,
+                                         const Notify& notify);
 
 }  // namespace hsde

@@ -61,7 +61,7 @@ Record::Record(Hdf5Writer& file, const Recipe& recipe, const Problem& problem,
   }
   file.add_rows("internal/mesh", mesh_, {mesh_columns});
   file.add_rows("internal/points", points_.first(problem.points->owned().size()),
-                {problem.posterior->point_size()});
+                {problem.point_size()});
   if (!equations || equations->empty()) return;
   Numbers rows;
   for (const EquationTerm& term : *equations) {
@@ -83,6 +83,13 @@ StoredRun::StoredRun(const Communicator& comm, const std::filesystem::path& path
   recipe_.deck = parse_deck(file_.scalar<std::string>("deck"), path);
   recipe_.deck.model.drift.user = std::move(drift);
   recipe_.given = parse_deck(file_.scalar<std::string>("internal/given_deck"), path);
+  if (format_ == 1) {  // It wrote these three also where the user had left them out.
+    for (const auto& [key, usual] : {std::pair{&recipe_.given.model.drift.kind, "neural"},
+                                     {&recipe_.given.posterior.kind, "elements"},
+                                     {&recipe_.given.train.optimizer, "adam"}}) {
+      if (*key == usual) key->clear();
+    }
+  }
   recipe_.inferred = file_.scalar<std::int64_t>("internal/inferred") != 0;
   recipe_.units.time = file_.scalar<double>("internal/units/time");
   for_each_scaling(recipe_.units, file_.has("internal/units/input_scale"),
@@ -128,7 +135,7 @@ void StoredRun::read_values(Problem& problem) const {
       file_.file().fail("its mesh is not that of its data");
     }
   });
-  file_.read_rows("internal/points", *problem.points, problem.posterior->point_size());
+  file_.read_rows("internal/points", *problem.points, problem.point_size());
   problem.points->update_ghosts();
 }
 

@@ -105,16 +105,15 @@ std::optional<Fitted> finished_fit(const OutputFolder& folder, const Request& re
   return fitted;
 }
 
-std::optional<Course> resume(const OutputFolder& folder, const Request& request,
-                             const Notify& notify) {
+std::optional<Work> resume(const OutputFolder& folder, const Request& request,
+                           const Notify& notify) {
   std::string damage;
   for (const std::string_view name : {run_file::checkpoint, run_file::previous_checkpoint}) {
     if (!folder.owns(name)) continue;
-    std::optional<Course> course;
+    std::optional<Work> work;
     if (const auto found = damage_in([&] {
           const StoredRun stored(folder.comm(), folder / name, request.given.model.drift.user);
-          course =
-              read_checkpoint(stored, *request.data, continued_recipe(stored, request, folder));
+          work = read_checkpoint(stored, *request.data, continued_recipe(stored, request, folder));
         })) {
       damage += *found + " ";
       continue;
@@ -123,7 +122,7 @@ std::optional<Course> resume(const OutputFolder& folder, const Request& request,
       notify(fmt::format("{}Falling back to {}.", damage, name));
       folder.remove({run_file::checkpoint});  // or the next write would keep it as the previous one
     }
-    return course;
+    return work;
   }
   if (!damage.empty()) fail(Failure::io, "{}Restore a copy, or start again with --force.", damage);
   if (folder.owns(run_file::results)) {

@@ -20,9 +20,9 @@ inline constexpr std::string_view checkpoint = "checkpoint.h5";
 inline constexpr std::string_view previous_checkpoint = "checkpoint.previous.h5";
 }  // namespace run_file
 
-inline const FileNames report_files{"report.html",  "series.png",    "channels.png",
-                                    "flow.png",     "skill.png",     "autocorrelation.png",
-                                    "spectrum.png", "residuals.png", "training.png"};
+inline const FileNames report_files{
+    "report.html", "series.png",          "channels.png", "parts.png",     "flow.png",
+    "skill.png",   "autocorrelation.png", "spectrum.png", "residuals.png", "training.png"};
 /// The folder in a report's that has the numbers behind the pictures, and its files.
 inline constexpr std::string_view report_numbers = "numbers";
 inline const FileNames numbers_files{

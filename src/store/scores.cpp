@@ -8,12 +8,12 @@
 namespace hsde {
 namespace {
 
-Estimate log_score(const Evidence& evidence) {
+Estimate log_score(const LogEvidence& evidence) {
   const auto values = static_cast<double>(evidence.values);
   return {-evidence.nll.value / values, evidence.nll.se / values};
 }
 
-Estimate bound_gap(const Estimate& nelbo, const Evidence& evidence) {
+Estimate bound_gap(const Estimate& nelbo, const LogEvidence& evidence) {
   return {nelbo.value - evidence.nll.value, std::hypot(nelbo.se, evidence.nll.se)};
 }
 
@@ -27,7 +27,7 @@ void put(Json& json, const std::string& key, const ByLead& score) {
   json[key + "_by_lead"] = score.by_lead;
 }
 
-void put_evidence(Json& json, const Evidence& evidence) {
+void put_evidence(Json& json, const LogEvidence& evidence) {
   json["values"] = evidence.values;
   put(json, "log_score", log_score(evidence));
   json["log_score_data_se"] = evidence.data_se / static_cast<double>(evidence.values);
@@ -103,8 +103,10 @@ std::string describe(const Scores& scores) {
   if (scores.nelbo) line("nELBO", *scores.nelbo, "nats");
   if (const auto& evidence = scores.evidence) {
     line("-log p(y)", evidence->nll,
-         fmt::format("nats; {:.0f} of {} particles effective, at worst {:.1f}", evidence->mean_ess,
-                     evidence->particles, evidence->least_ess));
+         evidence->particles == 0
+             ? "nats, exactly"
+             : fmt::format("nats; {:.0f} of {} particles effective, at worst {:.1f}",
+                           evidence->mean_ess, evidence->particles, evidence->least_ess));
     line("log score", log_score(*evidence), "nats a value");
   }
   if (const auto& forecast = scores.forecast) {

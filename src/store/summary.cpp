@@ -37,6 +37,12 @@ void write_summary(const OutputFolder& folder, const Fitted& fitted) {
     json["timing"][phase.name] = {{"mean", phase.mean}, {"max", phase.max}};
   }
   json["fit"] = fitted.id;
+  json["model"] = summary.model;
+  json["candidates"] = Json::array();
+  for (const auto& [name, states, score, held_out] : summary.candidates) {
+    json["candidates"].push_back(
+        {{"name", name}, {"states", states}, {"score", score}, {"held_out", held_out}});
+  }
   folder.write({run_file::summary}, fitted.id,
                [&] { write_json(folder.comm(), folder / run_file::summary, json); });
 }
@@ -54,6 +60,13 @@ Summary read_summary(const Communicator& comm, const std::filesystem::path& path
     for_each_member(summary, [&](const char* key, auto& value) { json.at(key).get_to(value); });
     for (const auto& [name, phase] : json.at("timing").items()) {
       summary.timing.push_back({name, phase.at("mean"), phase.at("max")});
+    }
+    summary.model = json.value("model", "");
+    for (const Json& entry : json.value("candidates", Json::array())) {
+      const Json& score = entry.at("score");  // null for a model that diverged
+      summary.candidates.push_back({entry.at("name"), entry.at("states"),
+                                    score.is_null() ? HUGE_VAL : score.get<double>(),
+                                    entry.at("held_out")});
     }
     return summary;
   } catch (const Json::exception& error) {

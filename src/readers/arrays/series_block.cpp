@@ -112,7 +112,7 @@ void check_series(const Series& series, const std::string& source, std::int64_t 
 std::vector<Column> varying_channels(const Series& series, const DataOptions& options,
                                      const std::string& source, const Notify& notify) {
   const std::vector<Index> channels = select(series, options, source).channels;
-  std::vector<Candidate> pool;
+  std::vector<ChannelCandidate> pool;
   pool.reserve(channels.size());
   for (const Index d : channels) pool.push_back({series.channels[d]});
   for (std::size_t first = 0; first < series.values.size(); first += series.channels.size()) {

@@ -11,7 +11,7 @@ namespace hsde {
 namespace {
 
 /// Empty if there is none.
-std::string_view reason_to_leave_out(const Candidate& column, Constants constants) {
+std::string_view reason_to_leave_out(const ChannelCandidate& column, Constants constants) {
   if (column.census.is_empty()) return "empty";
   if (column.census.is_text()) return "text";
   if (column.census.is_constant() && constants == Constants::leave_out) return "constant";
@@ -69,7 +69,7 @@ std::vector<Index> text_columns(const std::vector<Census>& census) {
   return columns;
 }
 
-Sifted sift(const std::vector<Candidate>& pool, Constants constants) {
+Sifted sift(const std::vector<ChannelCandidate>& pool, Constants constants) {
   std::vector<Index> kept;
   std::vector<std::string> left_out;
   for (Index i = 0; i < std::ssize(pool); ++i) {
@@ -83,8 +83,8 @@ Sifted sift(const std::vector<Candidate>& pool, Constants constants) {
   return {std::move(kept), list_briefly(std::move(left_out))};
 }
 
-std::vector<Column> default_channels(const std::vector<Candidate>& pool, const std::string& file,
-                                     const Notify& notify) {
+std::vector<Column> default_channels(const std::vector<ChannelCandidate>& pool,
+                                     const std::string& file, const Notify& notify) {
   if (pool.empty()) {
     refuse(
         "{} has no column left for a channel, beside the time and those that the deck names. If it "

@@ -40,7 +40,7 @@ struct Census {
 /// The columns that hold words.
 [[nodiscard]] std::vector<Index> text_columns(const std::vector<Census>& census);
 
-struct Candidate {
+struct ChannelCandidate {
   std::string name;
   Census census{};
   std::string_view objection{};  // why to leave it out even if its numbers vary
@@ -54,10 +54,10 @@ struct Sifted {
 };
 
 /// Keeps the candidates that hold numbers.
-[[nodiscard]] Sifted sift(const std::vector<Candidate>& pool, Constants constants);
+[[nodiscard]] Sifted sift(const std::vector<ChannelCandidate>& pool, Constants constants);
 
 /// The names of the candidates whose numbers vary. Tells of the others, and refuses if none does.
-[[nodiscard]] std::vector<Column> default_channels(const std::vector<Candidate>& pool,
+[[nodiscard]] std::vector<Column> default_channels(const std::vector<ChannelCandidate>& pool,
                                                    const std::string& file, const Notify& notify);
 
 }  // namespace hsde

@@ -162,7 +162,7 @@ class Pivot {
         for (const Index r : rows) census[label].add(table.cell(r, column), table.decimal_mark());
       });
     }
-    std::vector<Candidate> pool;
+    std::vector<ChannelCandidate> pool;
     for (std::size_t label = 0; label < census.size(); ++label) {
       if (uses_[label].input) continue;
       const bool has_zeros = appearances[label] < observations && options_->absent != "missing";

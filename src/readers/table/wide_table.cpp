@@ -17,10 +17,10 @@ std::string_view objection_to(const Table& table, Index column, const DataOption
 }
 
 /// The columns of all the files, matched by name.
-std::vector<Candidate> pool_columns(const std::vector<Source>& sources,
-                                    const std::vector<std::vector<Census>>& census,
-                                    const DataOptions& options) {
-  std::vector<Candidate> pool;
+std::vector<ChannelCandidate> pool_columns(const std::vector<Source>& sources,
+                                           const std::vector<std::vector<Census>>& census,
+                                           const DataOptions& options) {
+  std::vector<ChannelCandidate> pool;
   std::map<std::string, std::size_t> place_of;
   const Table& first = sources.front().table;
   for (std::size_t s = 0; s < sources.size(); ++s) {

@@ -85,6 +85,8 @@ def loose_bound(run: Run) -> Iterator[Finding]:
 
 
 def collapse(run: Run) -> Iterator[Finding]:
+    if run.is_structured:
+        return  # Most of its states have no noise of their own, and its memory may stand for noise.
     model, units = run.results["model"], run.results["internal/units"]
     if not run.has_counts and is_learned(run, "observation.noise"):
         noise = model["observation/noise"][:] / units["channel_scale"][:]

@@ -11,7 +11,7 @@ import h5py
 import jinja2
 import matplotlib.style
 
-from . import flow, residuals, series, skill, spectra, tables, training
+from . import flow, parts, residuals, series, skill, spectra, tables, training
 from .findings import Finding, findings
 from .run import LeftOut, Run
 from .style import SETTINGS, Picture
@@ -20,6 +20,7 @@ from .style import SETTINGS, Picture
 PICTURES: dict[str, tuple[str, Callable[[Run], Picture]]] = {
     "series": ("Data, posterior and forecast", series.series),
     "channels": ("All channels", series.all_channels),
+    "parts": ("Trend, cycles and the rest", parts.parts),
     "flow": ("Flow and sample paths", flow.flow),
     "skill": ("Forecast skill", skill.skill),
     "autocorrelation": ("Autocorrelations", spectra.autocorrelation),
@@ -84,6 +85,7 @@ def write_report(results: Path, numbers: Path, out: Path) -> list[Finding]:
             name=run.folder.name,
             findings=found,
             facts=tables.facts(run),
+            candidates=tables.candidates(run),
             equations=run.computed_text("equations.txt"),
             coefficients=tables.coefficients(run),
             sections=sections,

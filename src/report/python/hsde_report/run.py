@@ -66,6 +66,7 @@ class Run:
         self.states: int = results["posterior/latent_mean"].shape[1]
         self.dated = bool(results["data/dated"][()])
         self.transform: str = self.setting("data.transform", "none")
+        self.is_structured: bool = self.setting("model.memory") is not None
         self.has_counts: bool = self.setting("model.observation.kind") == "poisson"
 
         # results.h5 may have been copied without the rest of its folder.

@@ -39,6 +39,8 @@ def facts(run: Run) -> dict[str, str]:
     }
     if run.fit_id:
         found["Fit"] = run.fit_id
+    if run.summary.get("candidates"):
+        found["Chosen"] = run.summary["model"]
     if summary := run.summary:
         found["Training"] = "{steps:,} steps in {seconds:.1f} s on {ranks} rank(s)".format(
             **summary
@@ -53,6 +55,16 @@ def facts(run: Run) -> dict[str, str]:
         found["Log score"] = (
             f"{run.scores['log_score']:.3f} nats a value, on {run.scores['rows']:,} {rows} rows"
         )
+    return found
+
+
+def candidates(run: Run) -> list[Table]:
+    """The linear models by their criterion, and then those that met on held-out rows."""
+    found = []
+    for held_out, score in ((False, "penalised -log p(y)"), (True, "CRPS on held-out rows")):
+        entries = [c for c in run.summary.get("candidates", []) if c["held_out"] == held_out]
+        if rows := [[c["name"], str(c["states"]), number(c["score"])] for c in entries]:
+            found.append(Table(["model", "states", score], rows, "Lower is better."))
     return found
 
 

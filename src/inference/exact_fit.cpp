@@ -1,0 +1,80 @@
+#include "inference/optimizers.hpp"
+#include "linear/linear_fit.hpp"
+#include "linear/model_system.hpp"
+
+namespace hsde {
+namespace {
+
+/// A structured model, in the parameters of its family, under the likelihood of all rows.
+class WholeFit {
+ public:
+  WholeFit(Problem& problem, const LinearCandidate& start)
+      : model_(problem.model.get()),
+        likelihood_(*problem.data, model_->units),
+        fit_(start, size_of(problem),
+             std::bind_front(&DistributedLikelihood::evaluate, &likelihood_)) {}
+
+  double step() {
+    const double loss = fit_.step();
+    set_system(*model_, fit_.system());
+    return loss + likelihood_.unit_loss();
+  }
+  [[nodiscard]] bool finished() const { return fit_.finished(); }
+  [[nodiscard]] bool converged() const { return fit_.converged(); }
+  [[nodiscard]] Numbers save() const { return fit_.save(); }
+  void restore(const Numbers& saved) { fit_.restore(saved); }
+
+ private:
+  static SampleSize size_of(const Problem& problem) {
+    const TrialTimes& times = problem.trial_times;
+    SampleSize size{problem.model->channels(), problem.model->inputs(), std::ssize(times.trials),
+                    problem.rows(), problem.values};
+    for (Index n = 0; n < size.trials; ++n)
+      size.span = std::max(size.span, times.elapsed(n, times.trials[n].end - 1));
+    return size;
+  }
+
+  Model* model_;
+  DistributedLikelihood likelihood_;
+  StructureFit fit_;
+};
+
+template <class Fit>
+class ExactFit final : public Stage {
+ public:
+  template <class... Arguments>
+  explicit ExactFit(Training& training, Arguments&... arguments)
+      : training_(&training), fit_(arguments...) {
+    if (!training.exact_state.empty()) fit_.restore(training.exact_state);
+  }
+
+  [[nodiscard]] bool finished() const override {
+    return fit_.finished() || training_->step >= last_step();
+  }
+  [[nodiscard]] std::int64_t last_step() const override {
+    return *training_->problem.plan.train.steps;
+  }
+
+  std::optional<double> step() override {
+    const double loss = fit_.step();
+    if (training_->step == 0) training_->set_first_loss(loss);
+    training_->exact_state = fit_.save();
+    training_->converged = fit_.finished() && fit_.converged() ? 1 : 0;
+    return loss;
+  }
+
+ private:
+  Training* training_;
+  Fit fit_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> make_exact_fit(Training& training) {
+  Problem& problem = training.problem;
+  if (training.linear)
+    return std::make_unique<ExactFit<WholeFit>>(training, problem, *training.linear);
+  return std::make_unique<ExactFit<LinearFit>>(training, *problem.model, *problem.data);
+}
+
+}  // namespace hsde

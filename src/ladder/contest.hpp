@@ -1,0 +1,21 @@
+#pragma once
+
+#include "analysis/rolling.hpp"
+#include "inference/driver.hpp"
+
+// Which of two models forecasts held-out rows better.
+
+namespace hsde {
+
+/// Fills `scores` with the CRPS of the forecasts from each origin, in the mean over leads and
+/// channels, in units of the channels' `scales`. One that diverges scores infinity. Ranks share the
+/// origins. It is brief, so one that is stopped keeps nothing. The arguments must outlive it.
+[[nodiscard]] std::unique_ptr<Stage> make_scoring(const Model& model, const Dataset& data,
+                                                  const RollingPlan& plan, const Numbers& scales,
+                                                  Numbers& scores);
+
+/// Whether `scores` lie below those of the `rival` by more than a standard error of the difference.
+/// `independent` is how many of the forecasts do not overlap.
+[[nodiscard]] bool beats(const Numbers& scores, const Numbers& rival, Index independent);
+
+}  // namespace hsde
