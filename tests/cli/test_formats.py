@@ -86,7 +86,10 @@ def test_stored_outputs_are_replaced(version):
         hsde(*line.split())
     assert Path("polynomial.finished/report/report.html").read_text().endswith("</html>")
 
-    unpack(version)
+
+@pytest.mark.parametrize("version", ARCHIVES)
+def test_stored_outputs_go_with_their_model(version):
+    commands = unpack(version)
     hsde(*commands["runs"]["infer.finished"].split())
     for run in ("leading.finished", "sparse.finished"):
         hsde(*commands["runs"][run].split(), "--force")

@@ -18,7 +18,7 @@ def write(path="snapshots.h5", **datasets):
 
 def read(path):
     with h5py.File(path) as file:
-        return {name: file[name][()] for name in file}
+        return {name: item[()] for name, item in file.items() if isinstance(item, h5py.Dataset)}
 
 
 def random_fields(frames, shape):
