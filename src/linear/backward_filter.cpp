@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "linear/root_filter.hpp"
+
 namespace hsde {
 namespace {
 
@@ -58,14 +60,7 @@ Matrix BackwardFilter::row_evidence(const Cohort& cohort, Index step) {
   const Index members = cohort.size(), channels = system_->readout.rows();
   const Index pattern = cohort.steps[step].pattern;
   const Matrix& whitener = remembered(whiteners_, pattern, [&] {
-    const std::vector<std::uint8_t>& seen = schedule_->patterns[pattern];
-    Matrix choice = Matrix::Zero(std::count(seen.begin(), seen.end(), 1), channels);
-    for (Index d = 0, row = 0; d < channels; ++d) {
-      if (seen[d] != 0) choice(row++, d) = 1;
-    }
-    if (choice.rows() == 0) return choice;
-    const Matrix noise = product(product(choice, system_->noise), choice.transpose());
-    return product(lower_inverse(covariance_root(noise)), choice);
+    return noise_whitener(system_->noise, schedule_->patterns[pattern]);
   });
   Matrix rows(channels, states_ + members);
   rows.leftCols(states_) = system_->readout;

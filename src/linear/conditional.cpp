@@ -137,7 +137,7 @@ Conditional chain(const Conditional& first, const Conditional& second) {
 
 // The rows [I, 0, 0; Z root, Z matrix, Z offsets + e] act on (z, x, 1). Reflected, the upper ones
 // [U, V, w] say that U z + V x + w is standard normal, and the lower ones no longer involve z.
-Conditional given_evidence(const Conditional& step, Evidence& evidence) {
+Conditional given_evidence(const Conditional& step, Evidence& evidence, double* log_shrinkage) {
   const Index rank = step.root.cols(), inputs = step.matrix.cols(), trials = step.offsets.cols();
   Matrix map(evidence.states, rank + inputs + trials);
   map.leftCols(rank) = step.root;
@@ -147,6 +147,7 @@ Conditional given_evidence(const Conditional& step, Evidence& evidence) {
   rows.rightCols(trials) += evidence.rows.rightCols(trials);
   const Matrix upper = reflect_columns(rows, rank, 1);
   evidence = {inputs, rows.rightCols(inputs + trials)};
+  if (log_shrinkage != nullptr) *log_shrinkage += upper.diagonal().array().log().sum();
 
   // Back-substitution for z, carried out on the rows of the map.
   for (Index i = 0; i < map.rows(); ++i) {

@@ -36,8 +36,10 @@ struct Evidence {
 /// One after the other.
 [[nodiscard]] Conditional chain(const Conditional& first, const Conditional& second);
 
-/// `step`, given `evidence` about its end. That becomes the evidence about its start.
-[[nodiscard]] Conditional given_evidence(const Conditional& step, Evidence& evidence);
+/// `step`, given `evidence` about its end. That becomes the evidence about its start. To
+/// `log_shrinkage`, if given, is added the logarithm of the factor by which z's volume shrinks.
+[[nodiscard]] Conditional given_evidence(const Conditional& step, Evidence& evidence,
+                                         double* log_shrinkage = nullptr);
 
 /// Some consecutive rows, as an element of the filter's associative scan (Särkkä and
 /// García-Fernández, 2021): what they say about their first state, and given that state and them,

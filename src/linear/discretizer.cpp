@@ -28,6 +28,7 @@ Discretizer::Discretizer(Index states, DriveShape drive)
     : states_(states),
       drive_(drive),
       band_(states),
+      wanted_(states),
       drift_(states, states),
       series_(series_terms, GapMap::entries(states, drive.size())),
       series_gradient_(series_terms, GapMap::entries(states, drive.size())),
@@ -41,13 +42,28 @@ Discretizer::Discretizer(Index states, DriveShape drive)
       flipped_response_(drive.size(), states),
       drift_gradient_(states, states) {}
 
-bool Discretizer::prepare(const LinearSystem& system, double longest) {
-  std::fill(band_.begin(), band_.end(), Range{0, states_});
+void Discretizer::find_blocks(const LinearSystem& system) {
+  std::fill(wanted_.begin(), wanted_.end(), Range{0, states_});
   Index first = 0;
   for (const Index size : system.blocks) {
-    std::fill_n(band_.begin() + first, size, Range{first, first + size});
+    std::fill_n(wanted_.begin() + first, size, Range{first, first + size});
     first += size;
   }
+  for (Range block; block.end < states_;) {
+    block = {block.end, block.end + 1};
+    for (Index i = block.begin; i < block.end; ++i) {
+      for (Index j = block.end; j < states_; ++j) {
+        if (system.drift(i, j) != 0 || system.drift(j, i) != 0 || system.diffusion(i, j) != 0) {
+          block.end = j + 1;
+        }
+      }
+    }
+    std::fill_n(band_.begin() + block.begin, block.size(), block);
+  }
+}
+
+bool Discretizer::prepare(const LinearSystem& system, double longest) {
+  find_blocks(system);
   const double norm = system.drift.cwiseAbs().rowwise().sum().maxCoeff();
   if (!system.drift.allFinite() || !(norm * longest < 1e30)) return false;
   step_ = longest > 0 ? longest : 1;
@@ -118,15 +134,15 @@ void Discretizer::double_length(const GapMap& half, double length, GapMap& whole
 
 void Discretizer::add_left_factor_gradient(const Tile& sum, const GapMap& gradient,
                                            const GapMap& right, double scale) {
-  const Terms within{.scale = scale, .plus = sum.data, .left = band_, .wanted = band_};
+  const Terms within{.scale = scale, .plus = sum.data, .left = wanted_, .wanted = wanted_};
   set_transposed(flipped_, right.matrix);
   set_product(sum, gradient.matrix, flipped_, within);
-  set_product(sum, gradient.noise, right.noise, {2 * scale, sum.data, band_, band_});
+  set_product(sum, gradient.noise, right.noise, {2 * scale, sum.data, wanted_, wanted_});
   set_transposed(flipped_response_, right.response);
-  set_product(sum, gradient.response, flipped_response_, {scale, sum.data, {}, band_});
+  set_product(sum, gradient.response, flipped_response_, {scale, sum.data, {}, wanted_});
 }
 
-// Entries outside the blocks never reach those inside, so they may hold anything.
+// Entries outside the wanted blocks never reach those inside, so they may hold anything.
 void Discretizer::double_length_adjoint(const GapMap& half, double length, GapMap& gradient) {
   set_unit_plus(half.matrix);
   const ConstTile back = unit_plus_.transposed();
@@ -179,7 +195,7 @@ void Discretizer::add_gradient(LinearSystem& gradient) {
     std::swap(later, spare_);
   }
   for (Index k = 0; k < states_; ++k) {
-    for (Index j = band_[k].begin; j < band_[k].end; ++j) {
+    for (Index j = wanted_[k].begin; j < wanted_[k].end; ++j) {
       gradient.drift(k, j) += step_ * (drift_gradient_(k, j) + later.matrix(k, j));
       gradient.diffusion(k, j) += step_ * (later.noise(k, j) + later.noise(j, k)) / 2;
     }

@@ -45,10 +45,13 @@ class Discretizer {
   /// Adds what was pulled back to the gradient by A, B, b and G G^T.
   void add_gradient(LinearSystem& gradient);
 
-  /// The blocks of A, F and Q.
+  /// The finest blocks of A and G G^T, and so of F and Q.
   [[nodiscard]] Band band() const { return band_; }
+  /// Where their gradients are wanted: the blocks that the system declares.
+  [[nodiscard]] Band wanted() const { return wanted_; }
 
  private:
+  void find_blocks(const LinearSystem& system);
   void double_length(const GapMap& half, double length, GapMap& whole);
   void double_length_adjoint(const GapMap& half, double length, GapMap& gradient);
   void set_unit_plus(const ConstTile& change);
@@ -58,7 +61,7 @@ class Discretizer {
 
   Index states_;
   DriveShape drive_;
-  std::vector<Range> band_;
+  std::vector<Range> band_, wanted_;
   double step_ = 1;
   Padded drift_;  // A times the step
 
@@ -93,6 +96,7 @@ class GapTable {
   void add_gradient(LinearSystem& gradient);
 
   [[nodiscard]] Band band() const { return discretizer_.band(); }
+  [[nodiscard]] Band wanted() const { return discretizer_.wanted(); }
 
  private:
   void fill(Entry& entry, Index gap);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <optional>
 #include <utility>
 
 namespace hsde {
@@ -95,6 +96,10 @@ double KalmanSweep::filter_chunk(const Cohort& cohort, Index chunk, const Observ
   runs_.clear();
   Index gains = 0;
   bool steady = false;
+  std::optional<RootFilter> roots;
+  if (chunk == 0 && RootFilter::is_needed(covariance_, readout_, noise_)) {
+    roots.emplace(covariance_, readout_, noise_);
+  }
   double loss = 0;
   for (Index t = steps.begin; t < steps.end && std::isfinite(loss); t = runs_.back().steps.end) {
     const RowStep step = cohort.steps[t];
@@ -107,8 +112,14 @@ double KalmanSweep::filter_chunk(const Cohort& cohort, Index chunk, const Observ
         gains_.push_back({Padded(channels_, states_), Padded(channels_, channels_),
                           Padded(states_, states_), Numbers(channels_)});
       }
-      update_covariance(schedule_->patterns[step.pattern], gains_[gains - 1]);
-      steady = predict_covariance(gaps_.at(step.gap).map, gains_[gains - 1]);
+      KalmanGain& gain = gains_[gains - 1];
+      if (roots) {
+        roots->update(schedule_->patterns[step.pattern], gain);
+        if (roots->predict(gaps_.at(step.gap).map, covariance_)) roots.reset();
+      } else {
+        update_covariance(schedule_->patterns[step.pattern], gain);
+        steady = predict_covariance(gaps_.at(step.gap).map, gain);
+      }
     }
     const Run& run = runs_.emplace_back(Run{{t, end}, gains - 1});
     const Index first_row = (t - steps.begin) * members, rows = (end - t) * members;

@@ -5,20 +5,12 @@
 
 #include "filter/gaussian.hpp"
 #include "linear/discretizer.hpp"
+#include "linear/root_filter.hpp"
 
 // The Kalman filter and its adjoint, in the notation of docs/linear_kalman.md. Means are rows, so
 // that a cohort's trials, and the rows that share a gain, are multiplied together.
 
 namespace hsde {
-
-/// What a row does to the covariance. Missing channels have zero rows and columns.
-struct KalmanGain {
-  Padded gain;          // K^T [D, K]
-  Padded whitener;      // W [D, D], lower, with W^T W = S^-1
-  Padded filtered;      // the covariance after the row
-  Numbers variance;     // the diagonal of S
-  double constant = 0;  // log det(2 pi S) / 2
-};
 
 /// What the rows after a stretch say of the state that it predicts: the loss has the gradient -r by
 /// that state's mean, and (N - r r^T) / 2 by its covariance.

@@ -93,7 +93,7 @@ void KalmanSweep::pull_back_covariances(const Cohort& cohort, const Run& run) {
     add_scaled(entry.gradient.noise, information_sum_, members / 2);
   }
   set_product(entry.gradient.matrix, flipped_, gain.filtered,
-              {.scale = members, .plus = entry.gradient.matrix.data, .wanted = gaps_.band()});
+              {.scale = members, .plus = entry.gradient.matrix.data, .wanted = gaps_.wanted()});
   add_scaled(readout_gradient_, gain.gain, rows);
   add_product(readout_gradient_, wide_, gain.filtered, -members);
   add_scaled(noise_gradient_, precision_, rows / 2);
@@ -132,8 +132,8 @@ void KalmanSweep::pull_back_means(const Cohort& cohort, const Run& run, Index fi
   const Tile smoothed = smoothed_means_.rows(0, rows);
   set_product(smoothed, carried, gain.filtered, {.plus = &filtered_means_(first_row, 0)});
   const GapMap& by = entry.gradient;
-  set_product(by.matrix, later.transposed(), smoothed, {-1, by.matrix.data, {}, gaps_.band()});
-  set_product(by.noise, later.transposed(), later, {-0.5, by.noise.data, {}, gaps_.band()});
+  set_product(by.matrix, later.transposed(), smoothed, {-1, by.matrix.data, {}, gaps_.wanted()});
+  set_product(by.noise, later.transposed(), later, {-0.5, by.noise.data, {}, gaps_.wanted()});
   add_product(readout_gradient_, errors.transposed(), smoothed, -1);
   add_product(noise_gradient_, errors.transposed(), errors, -0.5);
   const double one = 1;
@@ -168,7 +168,7 @@ void KalmanSweep::pull_back_offsets(const Cohort& cohort, Range steps, const Con
       if (n > 0) {
         set_product(entry.gradient.matrix, score.transposed(),
                     partial_offsets_.rows((n - 1) * members, members),
-                    {-1, entry.gradient.matrix.data, {}, gaps_.band()});
+                    {-1, entry.gradient.matrix.data, {}, gaps_.wanted()});
         set_product(earlier, score, entry.map.matrix);
         std::swap(score, earlier);
       }

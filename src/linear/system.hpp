@@ -31,8 +31,8 @@ struct LinearSystem {
   Matrix noise;                // R [D, D]
   Vector initial_mean;
   Matrix initial_covariance;
-  /// The sizes of the diagonal blocks outside which A and G G^T vanish; empty for one block. With
-  /// small blocks a row costs K^2, not K^3. Those two gradients are left zero outside the blocks.
+  /// The sizes of diagonal blocks outside which A and G G^T vanish, and their gradients are not
+  /// wanted and left zero; empty for one block. With small blocks a row costs K^2, not K^3.
   std::vector<Index> blocks{};
 };
 

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+
 #include "joint_gaussian.hpp"
 #include "random_systems.hpp"
 
@@ -132,6 +134,8 @@ TEST(Kalman, BlocksChangeNothingInsideThem) {
   KalmanLikelihood likelihood(trials, 1);
   LinearSystem dense = system, gradient, expected;
   dense.blocks.clear();
+  expect_gradient(likelihood, dense, 1e-6, 1e-5);  // the blocks are found, but all is wanted
+  dense.drift(0, 16) = 1e-30;
   EXPECT_NEAR(likelihood.evaluate(system, &gradient), likelihood.evaluate(dense, &expected), 1e-9);
   expected.blocks = system.blocks;
   clear_outside_blocks(expected);
@@ -154,6 +158,74 @@ TEST(Kalman, TakesSingularAndStiffDrifts) {
   system.drift(1, 1) = -1e-3;
   expect_joint(system, trials);
   expect_gradient(likelihood, system, 1e-6, 1e-5);
+}
+
+// With no diffusion the rows are a regression on the first state, whose likelihood is known.
+TEST(Kalman, TakesNearlyNoiseFreeRowsAndABroadInitialLaw) {
+  using Dense = JointGaussian::Dense;
+  constexpr Index rows = 40;
+  constexpr double noise = 1e-12;
+  for (const Index channels : {1, 7}) {
+    RandomSystems random(channels);
+    LinearSystem system = LinearSystem::zero(5, channels, 0);
+    const std::array<long double, 2> rates{0.375, 2.75};
+    for (const Index n : {0, 1}) {
+      system.drift(2 * n + 1, 2 * n) = -(system.drift(2 * n, 2 * n + 1) = rates[n]);
+    }
+    system.readout = random.matrix(channels, 5);
+    system.noise.diagonal().setConstant(noise);
+    system.initial_covariance.diagonal() << 1, 1, 1, 1, 1e7;
+
+    std::vector<TrialRows> trials{random.trial(rows, channels, false)};
+    const Dense first = random.matrix(5, 1).cast<long double>();
+    Dense table = Dense::Zero(rows * channels + 5, 6);  // whitened [regressors | values]
+    for (Index row = 0; row < rows; ++row) {
+      Dense turn = Dense::Identity(5, 5);
+      trials[0].time[row] = static_cast<double>(row);
+      for (const Index n : {0, 1}) {
+        const long double c = std::cos(rates[n] * row), s = std::sin(rates[n] * row);
+        turn.block(2 * n, 2 * n, 2, 2) << c, s, -s, c;
+      }
+      const Dense seen = system.readout.cast<long double>().lazyProduct(turn);
+      for (Index d = 0; d < channels; ++d) {
+        const double value = trials[0].values(row, d) =
+            static_cast<double>(seen.row(d).dot(first.col(0))) + 1e-6 * trials[0].values(row, d);
+        table.row(row * channels + d) << seen.row(d), value;
+      }
+    }
+    table /= std::sqrt(static_cast<long double>(noise));
+    long double loss = std::log(2 * std::numbers::pi * noise) * rows * channels / 2;
+    for (Index k = 0; k < 5; ++k) {
+      const double sd = std::sqrt(system.initial_covariance(k, k));
+      table(rows * channels + k, k) = 1 / sd;
+      loss += std::log(sd * table.col(k).norm());
+      table.col(k).normalize();
+      for (Index j = k + 1; j < 6; ++j)
+        table.col(j) -= table.col(k).dot(table.col(j)) * table.col(k);
+    }
+    loss += table.col(5).squaredNorm() / 2;
+
+    KalmanLikelihood likelihood(trials, 0);
+    LinearSystem gradient;
+    EXPECT_NEAR(likelihood.evaluate(system, &gradient), static_cast<double>(loss), 1e-6);
+    const auto with_noise = [&](double factor) {
+      LinearSystem other = system;
+      other.noise *= factor;
+      return likelihood.evaluate(other, nullptr);
+    };
+    EXPECT_NEAR(noise * gradient.noise.trace(), (with_noise(1.001) - with_noise(0.999)) / 2e-3,
+                1e-3);
+  }
+}
+
+TEST(Kalman, RootsTakeMissingCellsAndCorrelatedNoise) {
+  RandomSystems random(8);
+  LinearSystem system = random.system(3, 4, 0);
+  system.initial_covariance *= 1e9;
+  const std::vector<TrialRows> trials{random.trial(12, 4, true), random.trial(12, 4, true)};
+  expect_joint(system, trials, nullptr, 1e-9);
+  KalmanLikelihood likelihood(trials, 0);
+  expect_gradient(likelihood, system, 1e-5, 1e-4);
 }
 
 TEST(Kalman, CheckpointsLeaveTheGradientExact) {
