@@ -50,6 +50,7 @@ class KalmanSweep {
   /// Adds the rest of what was pulled back since `prepare`.
   void add_gradient(LinearSystem& gradient);
 
+  /// For an Observer, which may ask for the transition of its run.
   [[nodiscard]] GapTable& gaps() { return gaps_; }
 
  private:

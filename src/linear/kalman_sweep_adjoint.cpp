@@ -23,8 +23,7 @@ void KalmanSweep::pull_back(const Cohort& cohort, const LaterRows* later, Linear
       filter_chunk(cohort, chunk, {});
     }
     for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
-      // The transposed gain serves both.
-      set_transposed(tall_, gains_[run->gain].gain);
+      set_transposed(tall_, gains_[run->gain].gain);  // K, for both
       pull_back_covariances(cohort, *run);
       pull_back_means(cohort, *run, (run->steps.begin - runs_[0].steps.begin) * members);
     }

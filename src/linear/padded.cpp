@@ -80,6 +80,19 @@ template <int Rows>
                        columns.begin & -register_width, columns.end);
 }
 
+/// With one channel, most of the filter's products have rank one. Wide ones do better in
+/// patches.
+void add_outer_product(const Tile& c, const ConstTile& a, const ConstTile& b, const Terms& terms) {
+  const Index rows = c.rows, width = c.row_stride / register_width, step = a.row_stride;
+  const Register *plus = registers(terms.plus), *const right = registers(b.data);
+  const double *const left = a.data, scale = terms.scale;
+  Register* out = registers(c.data);
+  for (Index i = 0; i < rows; ++i, out += width, plus += width) {
+    const double weight = scale * left[i * step];
+    for (Index j = 0; j < width; ++j) out[j] = plus[j] + weight * right[j];
+  }
+}
+
 using Square = std::array<Register, register_width>;
 
 /// Swaps the blocks of size `Step` that lie off the diagonal. Compilers make shuffles of it.
@@ -119,8 +132,12 @@ Padded::Padded(Index rows, Index cols)
       tile_{reinterpret_cast<double*>(packs_.data()), rows, cols, padded_size(cols), 1},
       const_tile_(tile_) {}
 
-void set_product(const Tile& c, const ConstTile& a, const ConstTile& b, const Terms& terms) {
+void set_large_product(const Tile& c, const ConstTile& a, const ConstTile& b, const Terms& terms) {
   assert(c.rows == a.rows && a.cols == b.rows && b.cols == c.cols);
+  if (a.cols == 1 && c.cols <= 4 * register_width && terms.plus != nullptr &&
+      terms.wanted.empty()) {
+    return add_outer_product(c, a, b, terms);
+  }
   const Index rows = c.rows;
   Index row = 0;
   for (; row + 4 <= rows; row += 4) multiply_rows<4>(c, a, b, terms, row);

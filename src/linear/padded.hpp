@@ -58,10 +58,34 @@ struct Terms {
   Band wanted{};                 // outside this, the result may be left as it is
 };
 
+/// As set_product, for any sizes.
+void set_large_product(const Tile& c, const ConstTile& a, const ConstTile& b, const Terms& terms);
+
 /// c = plus + scale a b. `a` is any view. `c` overlaps neither factor.
-void set_product(const Tile& c, const ConstTile& a, const ConstTile& b, const Terms& terms = {});
+[[gnu::always_inline]] inline void set_product(const Tile& c, const ConstTile& a,
+                                               const ConstTile& b, const Terms& terms = {}) {
+  const Index rows = c.rows, depth = a.cols;
+  if (c.cols > lanes<double> || rows * depth > 16) return set_large_product(c, a, b, terms);
+  // With a few states, a call would cost more than the product.
+  using Row = Pack<double>::Native;
+  auto* const out = reinterpret_cast<Row*>(c.data);
+  const auto *const right = reinterpret_cast<const Row*>(b.data), *const plus =
+                                                                      reinterpret_cast<const Row*>(
+                                                                          terms.plus);
+  const ConstTile left = a;
+  const double scale = terms.scale;
+#pragma GCC unroll 1
+  for (Index i = 0; i < rows; ++i) {
+    Row sum{};
+#pragma GCC unroll 1
+    for (Index k = 0; k < depth; ++k) sum += left(i, k) * right[k];
+    out[i] = plus == nullptr ? scale * sum : plus[i] + scale * sum;
+  }
+}
+
 /// c += scale a b.
-inline void add_product(const Tile& c, const ConstTile& a, const ConstTile& b, double scale = 1) {
+[[gnu::always_inline]] inline void add_product(const Tile& c, const ConstTile& a,
+                                               const ConstTile& b, double scale = 1) {
   set_product(c, a, b, {.scale = scale, .plus = c.data});
 }
 

@@ -35,9 +35,9 @@ struct TrialTime {
 /// Receives the states [K], in internal units, of the paths from `first_path` on at time `record`.
 using TakeStates = std::function<void(Index first_path, Index record, ConstLanes<double> states)>;
 
-/// Draws this rank's `paths` of one trial's posterior at `times`, which rise, in typical gaps since
-/// the trial began. Every rank walks the whole trial, and holds only a stretch of it at a time. A
-/// path depends on its number, and not on the ranks.
+/// Draws this rank's `paths` of one trial's posterior at `times`, which rise, are the same on all
+/// ranks, and are in typical gaps since the trial began. Every rank walks the whole trial, and
+/// holds only a stretch of it at a time. A path depends on its number, and not on the ranks.
 void draw_posterior(const LinearSystem& system, const Units& units, const Dataset& data,
                     Index trial, Range paths, std::span<const double> times, std::int64_t seed,
                     const TakeStates& take);

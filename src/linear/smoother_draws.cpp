@@ -96,7 +96,7 @@ void draw_posterior(const LinearSystem& system, const Units& units, const Datase
   }
   DrawnPaths drawn(states, paths, seed);
   Index shown = 0;
-  for (Index first = rows.begin; shown < std::ssize(times); first += length) {
+  for (Index first = rows.begin; first < rows.end && shown < std::ssize(times); first += length) {
     const DrawChunk chunk = load(first);
     std::vector<Conditional> transitions(chunk.schedule.cohorts.front().steps.size());
     Evidence evidence = std::move(checkpoints.back());
