@@ -35,6 +35,7 @@ double interpolate_bracket(const LinePoint& low, const LinePoint& high) {
 Bfgs::Bfgs(Vector start, BfgsOptions options) : options_(std::move(options)) {
   if (options_.lower.size() == 0) options_.lower = Vector::Constant(start.size(), -HUGE_VAL);
   at_.point = start.cwiseMax(options_.lower);
+  forget();
 }
 
 Bfgs::Probe Bfgs::probe(const SmoothLoss& loss, Vector point) {
@@ -61,8 +62,7 @@ Vector Bfgs::inverse_hessian_times(Vector vector) const {
     weights[i] = steps_[i].dot(vector) / steps_[i].dot(changes_[i]);
     vector -= weights[i] * changes_[i];
   }
-  vector *= scale_;
-  if (options_.variances.size() > 0) vector.array() *= options_.variances.array();
+  vector.array() *= diagonal_.array();
   for (Index i = 0; i < pairs; ++i) {
     vector += (weights[i] - changes_[i].dot(vector) / steps_[i].dot(changes_[i])) * steps_[i];
   }
@@ -112,11 +112,15 @@ void Bfgs::learn(const Vector& step, const Vector& change) {
   if (!(curvature > 1e-12 * step.norm() * change.norm())) return;
   const Index size = step.size();
   const bool guessed = options_.variances.size() > 0;
-  const Vector variances = guessed ? options_.variances : Vector::Ones(size);
-  const double fitting_scale = curvature / change.dot(variances.cwiseProduct(change));
+  const double fitting_scale = curvature / change.dot(diagonal_.cwiseProduct(change));
   ++updates_;
   if (size > options_.dense_limit) {
-    scale_ = fitting_scale;
+    // The diagonal of the Hessian's own BFGS update (Gilbert and Lemarechal).
+    diagonal_ *= fitting_scale;
+    const Vector pushed = step.cwiseQuotient(diagonal_);
+    const Vector bends = diagonal_.cwiseInverse() + change.cwiseAbs2() / curvature -
+                         pushed.cwiseAbs2() / step.dot(pushed);
+    if (bends.minCoeff() > 0) diagonal_ = bends.cwiseInverse();
     if (std::ssize(steps_) == options_.history) {
       steps_.erase(steps_.begin());
       changes_.erase(changes_.begin());
@@ -127,7 +131,7 @@ void Bfgs::learn(const Vector& step, const Vector& change) {
   }
   if (updates_ == 1) {
     inverse_hessian_ = Matrix::Zero(size, size);
-    inverse_hessian_.diagonal() = (guessed ? 1 : fitting_scale) * variances;
+    inverse_hessian_.diagonal() = (guessed ? 1 : fitting_scale) * diagonal_;
   }
   Vector image = inverse_hessian_.lazyProduct(change);
   // BFGS soon shrinks an inverse Hessian that is too large, but is slow to grow one too small.
@@ -142,7 +146,7 @@ void Bfgs::learn(const Vector& step, const Vector& change) {
 
 void Bfgs::forget() {
   updates_ = 0;
-  scale_ = 1;
+  diagonal_ = options_.variances.size() > 0 ? options_.variances : Vector::Ones(at_.point.size());
   inverse_hessian_.resize(0, 0);
   steps_.clear();
   changes_.clear();
@@ -187,8 +191,8 @@ void Bfgs::fields(Self& self, Archive& archive) {
   archive(options.tolerance, options.longest_step, options.dense_limit, options.history,
           options.lower, options.variances);
   archive(self.status_, self.at_.point, self.at_.gradient, self.at_.loss, self.iterations_,
-          self.evaluations_, self.quiet_steps_, self.updates_, self.scale_, self.inverse_hessian_,
-          self.steps_, self.changes_);
+          self.evaluations_, self.quiet_steps_, self.updates_, self.diagonal_,
+          self.inverse_hessian_, self.steps_, self.changes_);
 }
 
 Numbers Bfgs::save() const {

@@ -80,7 +80,7 @@ class Bfgs {
   Index iterations_ = 0, evaluations_ = 0;
   Index quiet_steps_ = 0;  // in a row, that gained less than the tolerance
   Index updates_ = 0;      // of the inverse Hessian, since it was last forgotten
-  double scale_ = 1;       // of the variances
+  Vector diagonal_;        // the inverse Hessian that the updates start from
   Matrix inverse_hessian_;
   std::vector<Vector> steps_, changes_;  // of the point and of the gradient, oldest first
 };

@@ -103,6 +103,11 @@ std::vector<ModelFamily::Binding> ModelFamily::bind(ModelParts& parts, double su
                       .scale_variance = loose,
                       .entry_variance = form == columns ? tight : 1 / rows};
   };
+  const auto sparse = [&](FreeMatrix free, double sparsity, double information) {
+    free.sparsity = sparsity;
+    free.information = information * rows;
+    return free;
+  };
   const auto seldom_seen = [](FreeMatrix free) {
     free.scale_variance = std::max(free.scale_variance, 0.1);
     return free;
@@ -130,12 +135,16 @@ std::vector<ModelFamily::Binding> ModelFamily::bind(ModelParts& parts, double su
     const Index width = structure_.width;
     chain.spins.resize(structure_.memory);
     chain.couplings.resize(structure_.memory - 1);
-    add(chain.readout, scaled(width == channels ? triangle : columns, channels, width, 1.5, 0.25));
+    add(chain.readout,
+        sparse(scaled(width == channels ? triangle : columns, channels, width, 1.5, 0.25), 1.5,
+               0.2));
     for (Matrix& spin : chain.spins) {
-      add(spin, {.form = skew, .rows = width, .cols = width, .spread = 1, .entry_variance = tight});
+      add(spin,
+          sparse({.form = skew, .rows = width, .cols = width, .spread = 1, .entry_variance = tight},
+                 1, 30));
     }
     for (Matrix& coupling : chain.couplings) add(coupling, scaled(triangle, width, width, 1, 0.25));
-    add(chain.damping, scaled(triangle, width, width, 1, 0.25));
+    add(chain.damping, sparse(scaled(triangle, width, width, 1, 0.25), 1.5, 0.3));
     if (size_.inputs > 0) {
       add(chain.input, {.rows = layout_.chain.size(),
                         .cols = size_.inputs,
@@ -181,7 +190,7 @@ std::vector<ModelFamily::Binding> ModelFamily::bind(ModelParts& parts, double su
 double ModelFamily::degrees_of_freedom() const {
   Index idle = 0;
   for (const Cycle& cycle : structure_.cycles) {
-    idle += 2 * cycle.harmonics + static_cast<Index>(structure_.regime);
+    idle += 2 * cycle.harmonics + (structure_.regime == Regime::steady ? 0 : 1);
   }
   if (structure_.memory > 0) {
     const Index width = structure_.width;
@@ -358,6 +367,7 @@ double ModelFamily::loss(const SystemLikelihood& likelihood, const Vector& param
 Bfgs ModelFamily::minimizer(const Vector& start, double surprise, double tolerance) const {
   BfgsOptions options{.tolerance = tolerance,
                       .longest_step = 1.5,
+                      .history = static_cast<Index>(30),
                       .lower = Vector(parameter_count_),
                       .variances = Vector(parameter_count_)};
   ModelParts parts = unpack(start);

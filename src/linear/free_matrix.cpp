@@ -98,9 +98,20 @@ double FreeMatrix::add_prior(const Vector& parameters, Vector& gradient) const {
     return cost + excess.squaredNorm();
   }
   const double precision = 1 / (spread * spread);
-  for_entries([&](Index, Index, Index at) {
-    cost += precision * parameters(at) * parameters(at) / 2;
-    gradient(at) += precision * parameters(at);
+  for_entries([&](Index i, Index j, Index at) {
+    const double entry = parameters(at);
+    cost += precision * entry * entry / 2;
+    gradient(at) += precision * entry;
+    if (sparsity == 0) return;
+    const bool scaled = form == MatrixForm::triangle;
+    const double weight =
+        information * (scaled ? std::exp(2 * (parameters(begin + j) - parameters(begin + i))) : 1);
+    cost += sparsity * std::log1p(weight * entry * entry);
+    const double slope = 2 * sparsity * weight * entry / (1 + weight * entry * entry);
+    gradient(at) += slope;
+    if (!scaled) return;
+    gradient(begin + j) += slope * entry;
+    gradient(begin + i) -= slope * entry;
   });
   return cost;
 }

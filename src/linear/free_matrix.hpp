@@ -22,6 +22,9 @@ struct FreeMatrix {
   double typical = 1, pull = 0;
   double least = 0;   // of a scale
   double spread = 1;  // the prior's standard deviation of the other coordinates
+  /// An entry of a triangle, over the scale of its row, or of a skew matrix couples two channels.
+  /// It costs a further sparsity log(1 + information entry^2), which draws in only small ones.
+  double sparsity = 0, information = 0;
   /// Guesses at the posterior variance of a scale's logarithm, and of the other coordinates.
   double scale_variance = 1, entry_variance = 1;
   Index begin = 0;

@@ -89,6 +89,16 @@ std::vector<Trend> Moves::trends() const {
   return {Trend::none, Trend::level, Trend::slope, Trend::smooth};
 }
 
+bool Moves::cycles_repeat(const LinearCandidate& fitted) const {
+  if (constraints_.periods) return true;
+  const ModelParts parts = ModelFamily(fitted.structure, size_).unpack(fitted.parameters);
+  return std::ranges::all_of(parts.cycles, [&](const CycleParts& cycle) {
+    const double period = 2 * std::numbers::pi / cycle.frequency(0, 0);
+    const double decay = std::pow(cycle.damping(0, 0), 2) / 2 - cycle.regime.growth(0, 0);
+    return 2 * period < size_.span && decay * period < 1;
+  });
+}
+
 bool Moves::too_shallow(const Structure& structure) const {
   return structure.memory < constraints_.memory.value_or(0);
 }
@@ -115,6 +125,7 @@ std::vector<LinearCandidate> Moves::plain_seeds() const {
     add({.memory = 1, .width = width}, true);
   }
   for (const Trend trend : trends()) add({.memory = 0, .width = widest_, .trend = trend}, false);
+  if (starts_.shows_growth()) add({.memory = 1, .width = widest_, .regime = Regime::growing}, true);
   if (constraints_.memory) {
     // Nothing else will vary the chain's start.
     for (const Trend trend : trends()) {
@@ -127,14 +138,12 @@ std::vector<LinearCandidate> Moves::plain_seeds() const {
 
 void Moves::add_tone_seeds(std::vector<LinearCandidate>& seeds) const {
   for (const ToneSet& set : find_tones(starts_.runs(), starts_.principal(), most_tone_states, 3)) {
-    Structure structure{.memory = 0, .width = std::max(set.real_modes, Index{1})};
-    structure.memory = set.real_modes > 0 ? 1 : 0;
+    Structure structure{.memory = 0, .width = std::max(set.slow_modes, Index{1})};
+    structure.memory = set.slow_modes > 0 ? 1 : 0;
     for (const Tone& tone : set.tones) {
       structure.cycles.push_back({2 * std::numbers::pi / tone.exponent.imag()});
     }
-    if (std::ranges::any_of(structure.cycles,
-                            [&](const Cycle& cycle) { return cycle.period > 2 * size_.span; }))
-      continue;
+
     seeds.push_back(starts_.from_tones(constrained(structure), set));
     // A mode that changes its size, in the strongest, by more than its errors account for.
     const double change = set.tones.front().exponent.real() * size_.span;

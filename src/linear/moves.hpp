@@ -22,6 +22,9 @@ class Moves {
   [[nodiscard]] std::vector<LinearCandidate> neighbours(const LinearCandidate& parent,
                                                         KalmanLikelihood& likelihood) const;
 
+  /// Whether each cycle that was not given recurs within the span, and outlasts a period. What does
+  /// not is for a chain or a trend to describe.
+  [[nodiscard]] bool cycles_repeat(const LinearCandidate& fitted) const;
   [[nodiscard]] bool too_shallow(const Structure& structure) const;
   [[nodiscard]] LinearCandidate deeper(const LinearCandidate& parent) const;
 

@@ -45,6 +45,10 @@ void resize_with_zeros(Matrix& matrix, Index rows, Index cols) {
   matrix.conservativeResizeLike(Matrix::Zero(rows, cols));
 }
 
+double fastest_expansion(const Matrix& drift) {
+  return principal_axes((drift + drift.transpose()) / 2).variances(0);
+}
+
 /// The chain of one level whose transition is that of least squares.
 ChainParts leading_chain(const OneStepFit& fit) {
   ChainParts chain;
@@ -72,6 +76,10 @@ Matrix StartingValues::error_factor(const Vector& errors) const {
   if (one_step_.readout.cols() < size_.channels) return errors.asDiagonal();
   return errors.cwiseQuotient(one_step_.errors).asDiagonal() *
          product(one_step_.readout, one_step_.residual);
+}
+
+bool StartingValues::shows_growth() const {
+  return fastest_expansion(one_step_.drift) * size_.span > 0.5;
 }
 
 ChainParts StartingValues::brief_chain(Index width, const Vector& errors) const {
@@ -143,6 +151,9 @@ LinearCandidate StartingValues::from_data(const Structure& structure, bool leadi
   const Vector errors = fit.errors.cwiseMax(least_error);
   ModelParts parts = fresh_parts(structure, errors);
   parts.chain = leading_chain(fit);
+  if (structure.regime == Regime::growing) {
+    parts.chain.regime.growth(0, 0) = std::max(fastest_expansion(fit.drift), 0.0);
+  }
   if (!structure.correlated_noise) parts.noise = fit.unexplained.cwiseMax(0.5 * errors);
   return packed(structure, std::move(parts), errors);
 }

@@ -21,6 +21,8 @@ class StartingValues {
   /// `structure` has a cycle for each of the first of the tones.
   [[nodiscard]] LinearCandidate from_tones(const Structure& structure, const ToneSet& set) const;
 
+  /// Whether least squares finds a direction that expands.
+  [[nodiscard]] bool shows_growth() const;
   [[nodiscard]] const EvenRuns& runs() const { return runs_; }
   [[nodiscard]] const PrincipalAxes& principal() const { return principal_; }
 

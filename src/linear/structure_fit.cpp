@@ -22,19 +22,21 @@ double structure_cost(const Structure& structure, const SampleSize& size) {
   const double chance = std::log(static_cast<double>(size.rows));
   double cost = 1.5 * freedom * static_cast<double>(size.values) / spare_values(freedom, size);
   for (const Cycle& cycle : structure.cycles) {
-    cost += chance * (cycle.exact ? 0.75 : 1);
+    cost += chance * (cycle.exact ? 0.4 : 1);
     cost += 0 * (cycle.harmonics - 1) * (2 * size.channels - 1);
   }
-  if (structure.regime != Regime::steady) cost += 1 * chance;
+  if (structure.regime != Regime::steady) cost += 1.5 * chance;
   if (structure.trend != Trend::none) cost += 0 * size.channels;
   if (structure.trend == Trend::slope) cost += 0 * size.channels;
   if (structure.trend == Trend::smooth) cost += 0 * size.channels;
-  if (structure.memory > 0) cost += 0 * structure.width;
+  if (structure.memory > 0 && structure.width < size.channels) cost += 0 * size.channels;
   return cost;
 }
 
 double widening(const Structure& structure, const SampleSize& size) {
-  const double freedom = ModelFamily(structure, size).degrees_of_freedom();
+  double freedom = ModelFamily(structure, size).degrees_of_freedom();
+  // The filter itself carries the uncertainty of a harmonic's amplitude.
+  for (const Cycle& cycle : structure.cycles) freedom -= static_cast<double>(cycle.harmonics);
   return (static_cast<double>(size.values) + freedom) / spare_values(freedom, size);
 }
 

@@ -40,8 +40,13 @@ SampleSize checked_size(std::span<const TrialRows> trials, Index inputs,
 
 StructureSearch::StructureSearch(const Communicator& comm, std::span<const TrialRows> trials,
                                  Index inputs, const StructureConstraints& constraints)
-    : comm_(&comm),
-      size_(checked_size(trials, inputs, constraints)),
+    : StructureSearch(trials, inputs, constraints) {
+  comm_ = &comm;
+}
+
+StructureSearch::StructureSearch(std::span<const TrialRows> trials, Index inputs,
+                                 const StructureConstraints& constraints)
+    : size_(checked_size(trials, inputs, constraints)),
       likelihood_(trials, inputs),
       effort_(trials, size_),
       moves_(trials, size_, constraints) {}
@@ -78,7 +83,18 @@ void StructureSearch::advance(Attempt& attempt) {
 
 void StructureSearch::step() {
   if (finished()) return;
-  if (round_.empty()) return comm_->together([&] { open_round(); });
+  if (round_.empty())
+    return comm_ == nullptr ? open_round() : comm_->together([&] { open_round(); });
+  if (comm_ == nullptr) {
+    advance(*std::ranges::find(round_, false, &Attempt::done));
+  } else {
+    advance_together();
+  }
+  if (std::ranges::all_of(round_, &Attempt::done)) close_round();
+}
+
+// Each rank advances one of the first unfinished fits, and tells the others.
+void StructureSearch::advance_together() {
   std::vector<Attempt*> active;
   for (Attempt& attempt : round_) {
     if (!attempt.done && std::ssize(active) < comm_->size()) active.push_back(&attempt);
@@ -92,11 +108,11 @@ void StructureSearch::step() {
   const Numbers all = comm_->concatenate(mine.numbers);
   NumberReader reader(all);
   for (Attempt* attempt : active) attempt_fields(*attempt, reader);
-  if (std::ranges::all_of(round_, &Attempt::done)) close_round();
 }
 
 void StructureSearch::record(const LinearCandidate& fitted) {
   if (!std::isfinite(fitted.score())) return;
+  if (!moves_.cycles_repeat(fitted)) return;
   if (moves_.too_shallow(fitted.structure)) return shallow_.push_back(fitted);
   const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) {
     return same_structure(entry.candidate.structure, fitted.structure, size_.span);

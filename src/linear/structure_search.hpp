@@ -22,6 +22,10 @@ class StructureSearch {
   StructureSearch(const Communicator& comm, std::span<const TrialRows> trials, Index inputs,
                   const StructureConstraints& constraints = {});
 
+  /// For one process, which needs no MPI.
+  StructureSearch(std::span<const TrialRows> trials, Index inputs,
+                  const StructureConstraints& constraints = {});
+
   [[nodiscard]] bool finished() const { return stage_ == Stage::finished; }
   /// A fraction of a second's work. Collective. Fails if no structure can be fitted.
   void step();
@@ -64,6 +68,7 @@ class StructureSearch {
   static void attempt_fields(SomeAttempt& attempt, Archive& archive);
 
   void advance(Attempt& attempt);
+  void advance_together();
   void close_round();
   void rank_entries();
   void measure_dispersion();
@@ -72,7 +77,7 @@ class StructureSearch {
   void record(const LinearCandidate& fitted);
   [[nodiscard]] bool was_tried(const Structure& structure) const;
 
-  const Communicator* comm_;
+  const Communicator* comm_ = nullptr;
   SampleSize size_;
   KalmanLikelihood likelihood_;
   EffortModel effort_;

@@ -3,7 +3,7 @@
 #include <Eigen/Eigenvalues>
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <numbers>
 
 namespace hsde {
 namespace {
@@ -26,6 +26,11 @@ Matrix least_squares(const Matrix& regressors, const Matrix& targets, double rid
   gram.diagonal().array() += ridge;
   const Matrix inverse = lower_inverse(ridged_root(gram));
   return product(inverse.transpose(), product(inverse, mean_product(regressors, targets)));
+}
+
+Matrix centred(Matrix rows) {
+  if (rows.rows() > 0) rows.rowwise() -= Vector(rows.colwise().mean()).transpose();
+  return rows;
 }
 
 Vector root_mean_squares(const Matrix& rows) {
@@ -100,16 +105,17 @@ void interpolate_channel(const TrialRows& trial, Range rows, Index channel, Matr
 }
 
 /// `states` and `next` are centred, and `channels` and `next_channels` are seen at their times.
+/// No tone has a frequency below `slowest`.
 ToneSet tones_of_states(const Matrix& states, const Matrix& next, const Vector& mean_step,
-                        const Matrix& channels, const Matrix& next_channels) {
+                        const Matrix& channels, const Matrix& next_channels, double slowest) {
   const Index dim = channels.cols();
   const Matrix transition = least_squares(states, next).transpose();
   const Matrix readout = least_squares(states, channels).transpose();
-  const Matrix centred = next_channels.rowwise() - next_channels.colwise().mean();
+  const Matrix targets = centred(next_channels);
   ToneSet set{
       .tones = {},
       .offset = channels.colwise().mean().transpose(),
-      .errors = root_mean_squares(centred - product(states, least_squares(states, centred)))};
+      .errors = root_mean_squares(targets - product(states, least_squares(states, targets)))};
   const RealModes modes = real_modes(transition);
   if (modes.values.empty()) return set;
   const Matrix shapes = product(readout, modes.vectors);
@@ -117,8 +123,9 @@ ToneSet tones_of_states(const Matrix& states, const Matrix& next, const Vector& 
   const Vector pushes = modes.inverse.lazyProduct(mean_step);
   for (Index i = 0; i < states.cols(); ++i) {
     const std::complex<double> value = modes.values[i];
-    if (value.imag() == 0) ++set.real_modes;
-    if (value.imag() <= 0) continue;
+    const bool turns = std::abs(std::arg(value)) >= slowest && value.imag() != 0;
+    if (!turns) ++set.slow_modes;
+    if (!turns || value.imag() < 0) continue;
     // The pair turns about its fixed point, which a part of a period keeps from being its mean.
     const auto centre = std::complex(pushes(i), pushes(i + 1)) / (1.0 - std::conj(value));
     set.offset += centre.real() * shapes.col(i) + centre.imag() * shapes.col(i + 1);
@@ -187,8 +194,8 @@ OneStepFit fit_one_step(const EvenRuns& runs, const PrincipalAxes& principal, In
       whitening.col(j) = principal.axes.col(j) / size;
     }
   }
-  const Matrix now = product(rows_of_windows(runs, 2, 0), whitening);
-  const Matrix next = product(rows_of_windows(runs, 2, 1), whitening);
+  const Matrix now = centred(product(rows_of_windows(runs, 2, 0), whitening));
+  const Matrix next = centred(product(rows_of_windows(runs, 2, 1), whitening));
   // Too few pairs of rows would be fitted exactly.
   const bool determined = now.rows() > 2 * width;
   const Matrix weights = least_squares(now, next, determined ? 1e-10 : 1);
@@ -247,7 +254,8 @@ std::vector<ToneSet> find_tones(const EvenRuns& runs, const PrincipalAxes& princ
         axes.leftCols(rank) * variances.head(rank).cwiseSqrt().cwiseInverse().asDiagonal();
     ToneSet set =
         tones_of_states(product(now, whitening), product(next, whitening),
-                        whitening.transpose().lazyProduct(mean_step), channels, next_channels);
+                        whitening.transpose().lazyProduct(mean_step), channels, next_channels,
+                        4 * std::numbers::pi / static_cast<double>(longest));
     if (!set.tones.empty()) sets.push_back(std::move(set));
   }
   return sets;

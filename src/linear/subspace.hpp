@@ -38,7 +38,7 @@ struct Tone {
 struct ToneSet {
   std::vector<Tone> tones;  // strongest first
   Vector offset, errors;    // [D]: the mean, and the standard deviation of a prediction's error
-  Index real_modes = 0;     // that do not oscillate
+  Index slow_modes = 0;     // that do not turn twice in the longest run
 };
 /// Dynamic mode decompositions of delayed copies of the leading components, of at most
 /// `most_states` states: one for each of the `count` widest gaps in their singular values.
