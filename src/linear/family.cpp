@@ -125,8 +125,8 @@ std::vector<ModelFamily::Binding> ModelFamily::bind(ModelParts& parts, double su
     add(parts.offset,
         {.rows = channels, .spread = 3, .entry_variance = structure_.memory > 0 ? loose : tight});
   }
-  FreeMatrix noise = structure_.correlated_noise ? scaled(triangle, channels, channels, 1, 0.25)
-                                                 : scaled(scales, channels, 1, 1, 0.25);
+  FreeMatrix noise = structure_.correlated_noise ? scaled(triangle, channels, channels, 1, 0.5)
+                                                 : scaled(scales, channels, 1, 1, 0.5);
   noise.least = least_noise;
   add(parts.noise, noise);
 
@@ -136,8 +136,7 @@ std::vector<ModelFamily::Binding> ModelFamily::bind(ModelParts& parts, double su
     chain.spins.resize(structure_.memory);
     chain.couplings.resize(structure_.memory - 1);
     add(chain.readout,
-        sparse(scaled(width == channels ? triangle : columns, channels, width, 1.5, 0.25), 1.5,
-               0.2));
+        sparse(scaled(width == channels ? triangle : columns, channels, width, 3, 0.5), 1.5, 0.2));
     for (Matrix& spin : chain.spins) {
       add(spin,
           sparse({.form = skew, .rows = width, .cols = width, .spread = 1, .entry_variance = tight},

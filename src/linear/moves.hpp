@@ -26,6 +26,9 @@ class Moves {
   /// not is for a chain or a trend to describe.
   [[nodiscard]] bool cycles_repeat(const LinearCandidate& fitted) const;
   [[nodiscard]] bool too_shallow(const Structure& structure) const;
+  [[nodiscard]] LinearCandidate afresh(const Structure& structure) const {
+    return starts_.from_data(structure, false);
+  }
   [[nodiscard]] LinearCandidate deeper(const LinearCandidate& parent) const;
 
  private:

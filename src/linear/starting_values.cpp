@@ -166,11 +166,10 @@ LinearCandidate StartingValues::from_parent(const Structure& structure,
       one_step_.errors * std::min(parent.surprise / typical_error(one_step_.errors), 1.0);
   ModelParts parts = fresh_parts(structure, errors);
   if (old.trend == Trend::none) parts.offset = kept.offset;
-  if (old.correlated_noise == structure.correlated_noise) {
-    parts.noise = kept.noise;
-  } else if (old.correlated_noise) {
-    parts.noise = kept.noise.rowwise().norm();
-  }
+  // Without one of its blocks, the parent's noise may be far too small to start from.
+  const bool shrinks =
+      StateLayout(structure, size_.channels).states < StateLayout(old, size_.channels).states;
+  if (old.correlated_noise == structure.correlated_noise && !shrinks) parts.noise = kept.noise;
   if (!new_chain && old.memory > 0 && old.width == structure.width) parts.chain = kept.chain;
   if (old.trend != Trend::none && !new_chain) parts.walk = kept.walk;
   if (old.trend == structure.trend) {

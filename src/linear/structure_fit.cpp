@@ -22,7 +22,7 @@ double structure_cost(const Structure& structure, const SampleSize& size) {
   const double chance = std::log(static_cast<double>(size.rows));
   double cost = 1.5 * freedom * static_cast<double>(size.values) / spare_values(freedom, size);
   for (const Cycle& cycle : structure.cycles) {
-    cost += chance * (cycle.exact ? 0.4 : 1);
+    cost += chance * (cycle.exact ? 0.4 : 0.8);
     cost += 0 * (cycle.harmonics - 1) * (2 * size.channels - 1);
   }
   if (structure.regime != Regime::steady) cost += 1.5 * chance;

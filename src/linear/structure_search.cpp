@@ -223,6 +223,8 @@ void StructureSearch::open_round() {
       if (was_tried(move.structure) || std::ranges::any_of(starts, repeats)) continue;
       starts.push_back(std::move(move));
     }
+    // What it inherited may have led it to a poor optimum.
+    starts.push_back(moves_.afresh(parent->candidate.structure));
     admit(std::move(starts), 0.6);
   }
 }
