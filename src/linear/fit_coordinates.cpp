@@ -25,6 +25,7 @@ FitCoordinates::FitCoordinates(const Model& model, const RowCount& count)
       }
     }
   }
+  learns_covariance_ = parameters.learned(layout_.initial_precision.slot);
   if (!parameters.learned(layout_.drift) || !parameters.learned(layout_.diffusion.slot)) return;
   for (Index k = 0; k < model.dim(); ++k) {
     const bool hidden = as_matrix(parameters[layout_.readout]).col(k).isZero(0);
@@ -59,7 +60,7 @@ double FitCoordinates::evaluate(const SystemLoss& loss, double weight, const Vec
   });
   // An odd fraction, so that it is unlikely to be a whole number of periods.
   const double horizon = 0.618 * std::min(count_.duration / count_.trials, 160.0);
-  total += scale_penalty(system, free_scales_, horizon, system_gradient);
+  total += scale_penalty(system, free_scales_, horizon, learns_covariance_, system_gradient);
   Numbers slopes(values.size());
   layout_.read_adjoint(values, system_gradient, slopes);
   total += layout_.penalty(values, slopes);

@@ -42,6 +42,7 @@ class FitCoordinates {
   SystemLayout layout_;
   RowCount count_;
   Numbers values_, floors_;
+  bool learns_covariance_ = false;               // of the initial law
   std::vector<Index> free_scales_;               // states
   std::vector<Index> entries_;                   // of the Parameters, for each coordinate
   std::vector<std::pair<Index, Index>> ratios_;  // an entry, and that of its log diagonal

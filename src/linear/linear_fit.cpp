@@ -137,6 +137,7 @@ double LinearFit::step() {
   } else if (!finished()) {
     ++steps_;
     starts_[0].iterate(whole_loss());
+    check_progress();
   }
   if (leader().evaluations() == 0) starts_[0].iterate(whole_loss());
   if (!std::isfinite(leader().loss())) {
@@ -146,6 +147,16 @@ double LinearFit::step() {
   }
   publish();
   return leader().loss() + whole_.unit_loss();
+}
+
+// Where the optimum is at infinity, as when a state turns into white noise, the gains never end,
+// but they are soon far too small for the data to tell.
+void LinearFit::check_progress() {
+  constexpr Index window = 200;
+  constexpr double least_gain = 0.2;
+  if (steps_ % window != 0) return;
+  creeping_ = marked_loss_ - leader().loss() < least_gain;
+  marked_loss_ = leader().loss();
 }
 
 SmoothLoss LinearFit::whole_loss() {
@@ -164,25 +175,26 @@ void LinearFit::publish() {
 }
 
 bool LinearFit::finished() const {
-  return round_ == std::ssize(rounds_) && (starts_[0].finished() || steps_ >= most_fit_steps);
+  return round_ == std::ssize(rounds_) &&
+         (starts_[0].finished() || creeping_ || steps_ >= most_fit_steps);
 }
 
 bool LinearFit::converged() const {
-  return finished() && starts_[0].converged();
+  return finished() && (starts_[0].converged() || creeping_);
 }
 
 Numbers LinearFit::save() const {
   std::vector<Numbers> starts;
   for (const Bfgs& start : starts_) starts.push_back(start.save());
   NumberWriter writer;
-  writer(round_, steps_, starts);
+  writer(round_, steps_, marked_loss_, creeping_, starts);
   return std::move(writer.numbers);
 }
 
 void LinearFit::restore(const Numbers& saved) {
   std::vector<Numbers> starts;
   NumberReader reader(saved);
-  reader(round_, steps_, starts);
+  reader(round_, steps_, marked_loss_, creeping_, starts);
   NumberReader::require(round_ >= 0 && round_ <= std::ssize(rounds_) && !starts.empty());
   starts_.resize(starts.size());
   for (std::size_t n = 0; n < starts.size(); ++n) {

@@ -38,6 +38,7 @@ class LinearFit {
 
   void iterate_starts();
   void end_round();
+  void check_progress();
   [[nodiscard]] SmoothLoss whole_loss();
   [[nodiscard]] const Bfgs& leader() const;
   void publish();
@@ -54,6 +55,8 @@ class LinearFit {
 
   std::vector<Bfgs> starts_;  // after the race, only the winner
   Index round_ = 0, steps_ = 0;
+  double marked_loss_ = HUGE_VAL;  // of all rows, some steps ago
+  bool creeping_ = false;
 };
 
 }  // namespace hsde

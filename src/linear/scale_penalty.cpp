@@ -6,10 +6,11 @@
 
 namespace hsde {
 
-// State k moves by the mean square v = Q_kk + (mean change)^2 / 2 + (response to each input)^2.
+// State k moves by the mean square v = Q_kk + E[(change without noise)^2] / 2 + (response to each
+// input)^2.
 double scale_penalty(const LinearSystem& system, const std::vector<Index>& states, double horizon,
-                     LinearSystem& gradient) {
-  constexpr double free_square = 1.5, stiffness = 2;
+                     bool learned, LinearSystem& gradient) {
+  constexpr double free_square = 2, stiffness = 2;
   if (states.empty()) return 0;
   const Index dim = system.drift.rows();
   const DriveShape drive{system.input_matrix.cols()};
@@ -20,9 +21,12 @@ double scale_penalty(const LinearSystem& system, const std::vector<Index>& state
   GapMap by_map(dim, drive.size());
   double penalty = 0;
   for (const Index k : states) {
-    double change = map.response(k, 0) - mean(k);
-    for (Index j = 0; j < dim; ++j) change += map.matrix(k, j) * mean(j);
-    double square = map.noise(k, k) + change * change / 2;
+    Vector moved = -Vector::Unit(dim, k);  // row k of F - I
+    for (Index j = 0; j < dim; ++j) moved(j) += map.matrix(k, j);
+    const Vector spread =
+        learned ? Vector(system.initial_covariance.lazyProduct(moved)) : Vector::Zero(dim);
+    const double change = map.response(k, 0) + moved.dot(mean);
+    double square = map.noise(k, k) + (change * change + moved.dot(spread)) / 2;
     for (Index i = 1; i < drive.size(); ++i) square += map.response(k, i) * map.response(k, i);
     if (square <= free_square) continue;
 
@@ -31,10 +35,9 @@ double scale_penalty(const LinearSystem& system, const std::vector<Index>& state
     by_map.noise(k, k) = slope;
     by_map.response(k, 0) = slope * change;
     for (Index i = 1; i < drive.size(); ++i) by_map.response(k, i) = 2 * slope * map.response(k, i);
-    for (Index j = 0; j < dim; ++j) {
-      by_map.matrix(k, j) = slope * change * mean(j);
-      gradient.initial_mean(j) += slope * change * (map.matrix(k, j) - (j == k ? 1 : 0));
-    }
+    for (Index j = 0; j < dim; ++j) by_map.matrix(k, j) = slope * (change * mean(j) + spread(j));
+    gradient.initial_mean += slope * change * moved;
+    if (learned) gradient.initial_covariance += slope / 2 * moved.lazyProduct(moved.transpose());
   }
   if (penalty == 0) return 0;
   discretizer.pull_back(by_map);

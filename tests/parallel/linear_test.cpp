@@ -380,6 +380,7 @@ TEST_F(Linear, FitStopsAtTheFloorsAndKeepsPins) {
   EXPECT_NEAR(system_of(*model).noise(0, 0), 1e-6, 1e-9);
   const Matrix drift = system_of(*model).drift;
   EXPECT_NEAR(drift(0, 0) * drift(1, 1) - drift(0, 1) * drift(1, 0), 0.81, 1e-3);
+  EXPECT_LT(system_of(*model).initial_covariance.maxCoeff(), 30);
 }
 
 TEST_F(Linear, FitOfAFixedModelOnlyScoresIt) {

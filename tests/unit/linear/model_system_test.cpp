@@ -87,9 +87,9 @@ TEST(ModelSystem, HasTheGradientOfItsDifferences) {
 TEST(ModelSystem, PenalisesOnlyStatesThatGrowLarge) {
   LinearSystem system = LinearSystem::zero(2, 1, 0), gradient = system;
   system.drift << -1, 0, 0, -2;
-  system.diffusion << 2, 0, 0, 4 * 1.5 * std::exp(3);
-  EXPECT_EQ(scale_penalty(system, {0}, 50, gradient), 0);
-  EXPECT_NEAR(scale_penalty(system, {0, 1}, 50, gradient), 2 * 3 * 3, 1e-12);
+  system.diffusion << 2, 0, 0, 4 * 2 * std::exp(3);
+  EXPECT_EQ(scale_penalty(system, {0}, 50, true, gradient), 0);
+  EXPECT_NEAR(scale_penalty(system, {0, 1}, 50, true, gradient), 2 * 3 * 3, 1e-12);
 }
 
 TEST(ModelSystem, HasThePenaltyOfTheInitialLaw) {
