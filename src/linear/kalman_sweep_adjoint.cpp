@@ -22,10 +22,11 @@ void KalmanSweep::pull_back(const Cohort& cohort, const LaterRows* later, Linear
       set_scaled(means_, checkpoints_[chunk].means.rows(0, members));
       filter_chunk(cohort, chunk, {});
     }
-    for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
-      set_transposed(tall_, gains_[run->gain].gain);  // K, for both
-      pull_back_covariances(cohort, *run);
-      pull_back_means(cohort, *run, (run->steps.begin - runs_[0].steps.begin) * members);
+    for (Index n = std::ssize(runs_) - 1; n >= 0; --n) {
+      const Run& run = runs_[n];
+      set_transposed(tall_, gains_[run.gain].gain);  // K, for both
+      pull_back_covariances(cohort, run);
+      pull_back_means(cohort, run, (run.steps.begin - runs_[0].steps.begin) * members);
     }
   }
   if (gradient == nullptr) return;
