@@ -33,7 +33,7 @@ double EffortModel::evaluation(const Structure& structure) const {
 }
 
 double EffortModel::budget() const {
-  return std::clamp(2000 * evaluation(std::min(size_.channels, Index{40}) + 8), 4, 60.0);
+  return std::clamp(2000 * evaluation(std::min(size_.channels, Index{40}) + 8), 4.0, 60.0);
 }
 
 Index affordable_rows(Index channels) {

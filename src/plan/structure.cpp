@@ -4,6 +4,7 @@
 #include <array>
 
 #include "deck/validate.hpp"
+#include "linalg/dense.hpp"
 #include "plan/defaults.hpp"
 
 namespace hsde {

@@ -80,6 +80,7 @@ def fit(
     line = ["mpirun", "-n", str(ranks), *mpi, sys.executable, "-c", WITH_PEAK, str(PROGRAM)]
     line += ["fit", data, "--out", "run", flag]
     line += [f"--set={s}" for s in (f"train.steps={steps}", "train.samples=1", *settings)]
+    line += ["--set=posterior.kind=elements"]
     start, log = time.monotonic(), ""
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as job:
         for text in job.stdout or ():

@@ -17,6 +17,9 @@ ROOT = Path(__file__).resolve().parents[2]
 INPUTS = ROOT / "inputs"
 PROGRAM = Path(os.environ.get("HSDE_PROGRAM", ROOT / "build/bin/hsde"))
 
+# A deck that names no model would get the one that the ladder finds.
+NEURAL = {"model.drift.kind": "neural"}
+
 # By default mpirun lingers for a second or two after any rank fails.
 MPIRUN = ["mpirun", "--mca", "odls_base_sigkill_timeout", "0"]
 

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import xarray
-from harness import hsde, table
+from harness import NEURAL, hsde, table
 from runs import write_deck
 
 
@@ -46,7 +46,7 @@ def test_values_are_found_by_name_and_date():
     days = np.arange("2024-02-20", "2024-03-10", dtype="datetime64[D]")
     lines = [f"{day},{np.sin(n)},{np.cos(n)}" for n, day in enumerate(days)]
     Path("data.csv").write_text("\n".join(["date,x,größe", *lines]))
-    hsde("fit", "data.csv", settings={"train.steps": 5})
+    hsde("fit", "data.csv", settings=NEURAL | {"train.steps": 5})
     hsde("forecast", "data.run", "--horizon", 2, "--step", 1, ranks=2)
     hsde("sample", "data.run", "--paths", 3, ranks=2)
 
@@ -70,7 +70,7 @@ def test_simulated_data_modes_and_fields_have_named_axes():
     with h5py.File("flow.h5", "w") as file:
         file["snapshots"] = np.random.default_rng(0).normal(size=(20, 5, 6))
     hsde("pod", "flow.h5", "--modes", 2, ranks=2)
-    hsde("fit", "flow.pod/coefficients.csv", "--out", "run", settings={"train.steps": 1})
+    hsde("fit", "flow.pod/coefficients.csv", "--out", "run", settings=NEURAL | {"train.steps": 1})
     hsde("forecast", "run")
     hsde("decode", "run/forecast/forecast.h5", "--basis", "flow.pod/basis.h5")
     assert axes("flow.pod/basis.h5")["modes"] == ("mode", "axis_1", "axis_2")

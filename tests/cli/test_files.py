@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import ROOT, error_of, hsde, losses, public_data, table
+from harness import NEURAL, ROOT, error_of, hsde, losses, public_data, table
 
 BRIEF = {"train.steps": 3, "model.drift.kind": "linear", "model.latent_dim": 1}
 SPIKES = {"data.bin": 0.25, "data.start": 0}
@@ -55,7 +55,7 @@ def test_public_file_is_understood_and_fits(case):
     assert shown["channels"].startswith(f"{channels}:")
     assert shown["observations"].startswith(f"{observations},")
     assert shown["time"].startswith(span)
-    hsde("fit", public_data(name), "--out", "run", settings={**settings, "train.steps": 5})
+    hsde("fit", public_data(name), "--out", "run", settings={**NEURAL, **settings, "train.steps": 5})
     assert np.isfinite(losses("run")).all()
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import INPUTS, hsde, losses, scores, summary
+from harness import INPUTS, NEURAL, hsde, losses, scores, summary
 from runs import datasets, write_series
 
 SERIES = {
@@ -18,7 +18,7 @@ SERIES = {
 @pytest.fixture
 def model(in_empty_folder):
     write_series("train.csv", [40, 30], seed=1)
-    hsde("fit", "train.csv", "--out", "model", settings={"train.steps": 400})
+    hsde("fit", "train.csv", "--out", "model", settings=NEURAL | {"train.steps": 400})
 
 
 def infer(out, *flags, ranks=1, settings=None):

@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import (
+from harness import NEURAL, (
     INPUTS,
     MPIRUN,
     PROGRAM,
@@ -216,7 +216,7 @@ def test_units_change_the_losses_by_their_jacobian_alone(scale, stretch, shift, 
     random = np.random.default_rng(0)
     time = np.cumsum(random.uniform(0.3, 1.7, 60))
     values = np.c_[np.sin(time), np.cos(time), time % 5] + 0.1 * random.normal(size=(60, 3))
-    settings = {"train.steps": 20, "data.inputs.columns": inputs}
+    settings = NEURAL | {"train.steps": 20, "data.inputs.columns": inputs}
     tables = {"a": np.c_[time, values], "b": np.c_[time * stretch + shift, values * scale]}
     for name, rows in tables.items():
         np.savetxt(f"{name}.csv", rows, header="time x y u", comments="")
@@ -230,6 +230,6 @@ def test_ranks_agree_with_inputs_and_each_likelihood(observation):
     write_spike_counts("counts.csv", trials=2, rows=40, seed=0)
     data = {"data.channels": [3, 4, 5, 6], "data.inputs.columns": [7], "train.steps": 20}
     for ranks in (1, 2, 3):
-        settings = {**data, "model.observation": observation}
+        settings = {**NEURAL, **data, "model.observation": observation}
         hsde("fit", "counts.csv", "--out", ranks, ranks=ranks, settings=settings)
         assert losses(str(ranks)) == pytest.approx(losses("1"), rel=1e-9)

@@ -10,7 +10,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import MPIRUN, ROOT, command, hsde, summary, table
+from harness import MPIRUN, NEURAL, ROOT, command, hsde, summary, table
 from runs import datasets, write_deck, write_series
 
 PHASES = ["compute", "allreduce", "ghosts", "optimizer", "io"]
@@ -133,7 +133,7 @@ def test_names_from_the_data_stay_text():
         file["time"] = [0, 1, 2] * 5
         file["values"] = np.random.default_rng(0).normal(size=(15, 2))
         file["channel"] = ["+SUM(A1)", "-x;y"]
-    hsde("fit", "data.h5", ranks=2, settings={"train.steps": 1})
+    hsde("fit", "data.h5", ranks=2, settings=NEURAL | {"train.steps": 1})
     lines = table("data.run/posterior.csv")
     assert [line["trial"] for line in lines[::6]] == ["'=1+1", "'@a", *ids[2:]]
     assert [line["channel"] for line in lines[:2]] == ["'+SUM(A1)", "'-x;y"]

@@ -22,7 +22,7 @@ RUN = [*STORES, "summary.json", "posterior.csv", "latent.csv", "history.csv"]
 EQUATIONS = ["equations.txt", "equations.csv"]
 FORECAST = ["forecast.h5", "forecast.csv"]
 PICTURES = ["series", "channels", "flow", "skill", "autocorrelation", "spectrum"]
-PICTURES += ["residuals", "training"]
+PICTURES += ["residuals", "training", "parts"]
 NUMBERS = [*FORECAST, *EQUATIONS, "samples.h5", "scores.json", "flow.h5", "residuals.h5"]
 
 # By the folder that it writes in the fixture: each command, and the names that it may write.

@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import INPUTS, hsde, losses, summary
+from harness import INPUTS, NEURAL, hsde, losses, summary
 from runs import datasets, outcome, write_series
 
 SMALL = {"model.drift.hidden": [5]}
@@ -31,7 +31,7 @@ CASES = {
 
 
 def fit(data, out, ranks, settings):
-    hsde("fit", data, "--out", out, ranks=ranks, settings={"train.steps": 20} | settings)
+    hsde("fit", data, "--out", out, ranks=ranks, settings=NEURAL | {"train.steps": 20} | settings)
     assert (summary(out)["ranks"], len(losses(out))) == (ranks, 20)
     assert np.isfinite(losses(out)).all()
 

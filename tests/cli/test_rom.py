@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from cycles import period_and_amplitude
 from exact import write_trials
-from harness import error_of, hsde, losses, summary
+from harness import NEURAL, error_of, hsde, losses, summary
 
 TIMES = np.arange(400) * 0.05
 CIRCLE = np.c_[np.cos(TIMES), np.sin(TIMES)]
@@ -18,7 +18,7 @@ def noisy(columns):
 
 
 def elements(data, **settings):
-    return int(re.search(r"(\d+) elements", hsde("check", data, settings=settings).stdout)[1])
+    return int(re.search(r"(\d+) elements", hsde("check", data, settings=NEURAL | settings).stdout)[1])
 
 
 def test_elements_span_rows_only_where_the_data_are_smooth():
@@ -49,7 +49,7 @@ def write_onset(path):
 
 def test_harmonics_follow_the_leading_pair_onto_its_cycle():
     write_onset("onset.dat")
-    fit = hsde("fit", "onset.dat", ranks=2, settings={"train.steps": 2000})
+    fit = hsde("fit", "onset.dat", ranks=2, settings=NEURAL | {"train.steps": 2000})
     assert "functions of the first 2" in fit.stderr
     start = ("--initial", "0.02,0,0,0,0")
     hsde("sample", "onset.run", "--paths", 4, "--duration", 400, "--step", 0.1, *start)
@@ -66,7 +66,7 @@ def test_harmonics_follow_the_leading_pair_onto_its_cycle():
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_no_channel_follows_unless_the_data_show_it_and_the_deck_allows_it(ranks):
     def plan(data, **settings):
-        return hsde("check", data, ranks=ranks, settings=settings).stdout
+        return hsde("check", data, ranks=ranks, settings=NEURAL | settings).stdout
 
     write_onset("onset.dat")
     assert "leading_states = 2" in plan("onset.dat")
@@ -102,7 +102,7 @@ def test_marked_values_are_missing():
     for name, mark in (("marked", -999), ("blank", np.nan)):
         values[7, 1] = mark
         write_trials(f"{name}.csv", [(TIMES, values)])
-        hsde("fit", f"{name}.csv", settings={"data.missing": -999, "train.steps": 3})
+        hsde("fit", f"{name}.csv", settings=NEURAL | {"data.missing": -999, "train.steps": 3})
     assert list(losses("marked.run")) == list(losses("blank.run"))
 
 
@@ -138,7 +138,7 @@ def test_many_modes_do_not_depend_on_the_ranks(settings):
 def test_dense_data_do_not_depend_on_the_ranks():
     np.savetxt("smooth.dat", np.c_[TIMES, CIRCLE])
     for ranks in (1, 2, 3):
-        hsde("fit", "smooth.dat", "--out", ranks, ranks=ranks, settings={"train.steps": 20})
+        hsde("fit", "smooth.dat", "--out", ranks, ranks=ranks, settings=NEURAL | {"train.steps": 20})
         assert losses(str(ranks)) == pytest.approx(losses("1"), rel=1e-9)
 
 

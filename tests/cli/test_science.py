@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from cycles import period_and_lag
 from exact import Spiral, read_trials, write_trials
-from harness import INPUTS, hsde, public_data, summary, table
+from harness import INPUTS, NEURAL, hsde, public_data, summary, table
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_rotifers_cycle_as_the_data_do():
 
 
 def test_default_fit_converges_finds_the_noise_and_stays_bounded():
-    hsde("fit", INPUTS / "predator_prey.toml", "--out", "run", ranks=2)
+    hsde("fit", INPUTS / "predator_prey.toml", "--out", "run", ranks=2, settings=NEURAL)
     assert summary("run")["converged"]
     assert summary("run")["noise"] == pytest.approx([0.1, 0.1], rel=0.15)
     hsde("sample", "run", "--paths", 64, "--duration", 2000, "--step", 10, "--initial", "30,-30")
@@ -80,7 +80,7 @@ def test_wall_leaves_room_for_a_trend():
     times = np.arange(200.0)
     rise = times + np.random.default_rng(0).normal(size=200)
     write_trials("rise.csv", [(times, rise[:, None])])
-    hsde("fit", "rise.csv")
+    hsde("fit", "rise.csv", settings=NEURAL)
     hsde("sample", "rise.run", "--duration", 100, "--step", 100, "--initial", 200)
     with h5py.File("rise.run/sample/samples.h5") as file:
         assert file["signal"][:, -1].mean() == pytest.approx(300, abs=15)
@@ -96,7 +96,7 @@ def test_one_trial_does_not_collapse_the_initial_law():
 
 def test_network_is_switched_off_where_the_drift_is_linear():
     hsde("simulate", "ou_spiral", "--trials", 4, "--observations", 100, "--duration", 15)
-    hsde("fit", "ou_spiral/data.csv", ranks=2)
+    hsde("fit", "ou_spiral/data.csv", ranks=2, settings=NEURAL)
     with h5py.File("data.run/results.h5") as file:
         drift = file["model/drift"]
         slope = np.abs(drift["layer2/weight"]) @ np.abs(drift["layer1/weight"])

@@ -58,6 +58,15 @@ model.drift = { kind = "polynomial", sparse = true }
 posterior.degree = 2
 train.steps = 40
 """,
+    "exact": """
+data = { path = "waves.csv", channels = ["a", "b"] }
+model.drift.kind = "linear"
+train.steps = 40
+""",
+    "chosen": """
+data = { path = "waves.csv", channels = ["a"] }
+train.steps = 40
+""",
 }
 RUNS = {name: f"fit {name}.toml" for name in DECKS}
 RUNS["infer"] = "infer sparse.finished --data waves.csv --set posterior.covariance=diagonal"
@@ -122,7 +131,7 @@ def main(program: Path, destination: Path) -> None:
     run(program, POD)
     runs = {}
     for name, start in RUNS.items():
-        for status in ("finished", "stopped"):
+        for status in ("finished",) if name == "chosen" else ("finished", "stopped"):
             out = f"{name}.{status}"
             runs[out] = f"{start} --out {out}"
             if status == "finished":

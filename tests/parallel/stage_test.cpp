@@ -156,7 +156,8 @@ class Optimizers : public RanksTest, public testing::WithParamInterface<Method> 
  protected:
   [[nodiscard]] std::unique_ptr<Training> start(std::optional<std::int64_t> steps = {}) const {
     Options options;
-    apply_overrides(options, {R"(model.drift={kind="linear", matrix=[[-0.5]], offset=[0]})",
+    apply_overrides(options, {"posterior.kind=elements",
+                              R"(model.drift={kind="linear", matrix=[[-0.5]], offset=[0]})",
                               "model.observation={matrix=[[1]], offset=[0], noise=[0.5]}",
                               "model.initial={mean=[0], covariance=[[1]]}",
                               "model.diffusion.scale=1", "model.latent_dim=1"});

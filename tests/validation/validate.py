@@ -10,6 +10,7 @@ import pytest
 from bench import Bench
 from bounds import bounds
 from harness import ROOT
+from league import league
 from lorenz import degrees, lorenz, methods
 from reduced_models import lorenz96, precision, von_karman, wake, wake_paper
 from small_models import nile, rotifers, spiral
@@ -18,7 +19,7 @@ from user_models import counts, equations, groundwater
 EXPERIMENTS = {
     experiment.__name__: experiment
     for group in (
-        (spiral, nile, rotifers),
+        (league, spiral, nile, rotifers),
         (lorenz, methods, degrees),
         (wake, wake_paper, lorenz96, von_karman, precision),
         (counts, groundwater, equations, bounds),

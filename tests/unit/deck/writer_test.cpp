@@ -111,7 +111,6 @@ interpolation = "hold"
 latent_dim = 2
 
 [model.drift]
-kind = "neural"
 matrix = [[0.1, -3], [1e-07, 0]]
 
 [model.diffusion]
@@ -132,7 +131,8 @@ TEST(DeckEntries, HoldWhatIsSet) {
   options.train.steps = 7;
   const auto entries = deck_entries(options);
   EXPECT_EQ(entries.at("train.steps"), "7");
-  EXPECT_EQ(entries.at("model.drift.kind"), "\"neural\"");
+  EXPECT_EQ(entries.at("model.diffusion.kind"), "\"diagonal\"");
+  EXPECT_FALSE(entries.contains("model.drift.kind"));
   EXPECT_FALSE(entries.contains("train.clip_norm"));
   EXPECT_FALSE(entries.contains("model.fixed"));
 }

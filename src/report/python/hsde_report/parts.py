@@ -3,7 +3,6 @@
 import numpy as np
 
 from .run import LeftOut, Run
-from .series import time_axis
 from .style import MODEL, Picture, label, panels
 
 MOST_CHANNELS = 3
@@ -40,9 +39,14 @@ def parts(run: Run) -> Picture:
         for axes, d in zip(row, channels, strict=True):
             level = readout["offset"][d] if name == "trend" else 0
             values = level + states[:, block] @ readout["matrix"][d, block]
-            axes.plot(time_axis(run, time), values, color=MODEL)
+            axes.plot(time, values, color=MODEL)
     for axes, d in zip(grid[0], channels, strict=True):
         axes.set_title(label(run.channels[d]))
+    for axes in grid[-1]:
+        if run.dated:
+            axes.xaxis_date()
+        else:
+            axes.set_xlabel("time")
     return Picture(
         figure,
         f"The posterior mean of each part of the signal, in trial "
