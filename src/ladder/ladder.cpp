@@ -18,8 +18,9 @@ namespace {
 
 constexpr Index contest_rows = 8000;
 constexpr std::int64_t contest_steps = 1000;
-constexpr double contest_leads = 10;  // in a network's units of time
-constexpr Index least_origins = 8;    // fewer forecasts cannot tell two models apart
+constexpr double contest_leads = 10;     // in a network's units of time
+constexpr Index least_origins = 8;       // fewer forecasts cannot tell two models apart
+constexpr Index least_chain_states = 3;  // in fewer, no flow is chaotic
 constexpr std::size_t listed_structures = 5;
 
 /// Without the last digits, which depend on the order of a sum over the ranks.
@@ -95,6 +96,15 @@ Ladder::Ladder(const Dataset& data, Options given)
   sample_ = fetch_trials(searched_, units_, {0, std::ssize(timeline.trials)});
   search_.emplace(data.comm(), sample_, units_.inputs.size(),
                   constraints_of(given_.model, units_, timeline.dated));
+  const Index channels = units_.channels.size();
+  if (channels < least_chain_states && !is_structured(given_.model)) {
+    StructureConstraints chain = constraints_of(given_.model, units_, false);
+    chain.memory = (least_chain_states + channels - 1) / channels;
+    chain.width = channels;
+    chain.trend = Trend::none;
+    chain.periods.emplace();
+    deep_search_.emplace(data.comm(), sample_, units_.inputs.size(), chain);
+  }
 }
 
 LinearCandidate Ladder::chain() const {
@@ -102,7 +112,10 @@ LinearCandidate Ladder::chain() const {
     const Structure& structure = candidate.structure;
     return std::ssize(structure.cycles) + (structure.trend != Trend::none ? 1 : 0);
   };
-  return std::ranges::min(search_->compared(), {}, extras);
+  LinearCandidate plain = std::ranges::min(search_->compared(), {}, extras);
+  const bool shallow =
+      StateLayout(plain.structure, units_.channels.size()).states < least_chain_states;
+  return shallow && deep_search_ && deep_search_->finished() ? deep_search_->best() : plain;
 }
 
 std::vector<Ladder::Entrant> Ladder::entrants() const {
@@ -153,6 +166,10 @@ bool Ladder::run(Driver& driver) {
   Search search(*search_);
   StepLog unkept;
   bool going = driver.run(search, unkept, "search");
+  if (going && deep_search_ && entrants().size() > 1) {
+    Search deep(*deep_search_);
+    going = driver.run(deep, unkept, "chain");
+  }
   const std::size_t count = entrants().size();
   while (going && count > 1 && scores_.size() < count) {
     Numbers scores;
@@ -239,15 +256,17 @@ Course Ladder::winner(const Notify& notify) const {
 
 Numbers Ladder::save() const {
   NumberWriter saved;
-  saved(search_->save(), scores_, seconds_, contestant != nullptr);
+  saved(search_->save(), deep_search_ ? deep_search_->save() : Numbers{}, scores_, seconds_,
+        contestant != nullptr);
   return std::move(saved.numbers);
 }
 
 void Ladder::restore(const Numbers& saved) {
-  Numbers search;
+  Numbers search, deep_search;
   bool has_contestant = false;
-  NumberReader{saved}(search, scores_, seconds_, has_contestant);
+  NumberReader{saved}(search, deep_search, scores_, seconds_, has_contestant);
   search_->restore(search);
+  if (deep_search_) deep_search_->restore(deep_search);
   if (has_contestant) start_contestant();
 }
 

@@ -36,7 +36,8 @@ class Ladder {
   enum class Entrant { linear, channel_network, chain_network };
 
   [[nodiscard]] std::vector<Entrant> entrants() const;
-  /// The linear model from which a network starts: the best with the fewest cycles and trends.
+  /// The linear model from which a network starts: the best with the fewest cycles and trends,
+  /// or a chain of enough states if that has too few.
   [[nodiscard]] LinearCandidate chain() const;
   [[nodiscard]] std::unique_ptr<Training> start(Entrant entrant, const Dataset& data,
                                                 const Options& options, const Notify& notify) const;
@@ -51,7 +52,8 @@ class Ladder {
   RollingPlan forecasts_;
   std::vector<TrialRows> sample_;  // of the search, on every rank
   std::optional<StructureSearch> search_;
-  std::vector<Numbers> scores_;  // of the entrants so far, at each origin
+  std::optional<StructureSearch> deep_search_;  // of one chain, where the channels are few
+  std::vector<Numbers> scores_;                 // of the entrants so far, at each origin
   double seconds_ = 0;
 };
 

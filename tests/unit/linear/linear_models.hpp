@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "model/model.hpp"
+#include "plan/plan.hpp"
+#include "plan/starting_values.hpp"
 
 namespace hsde {
 
@@ -24,7 +26,7 @@ inline std::unique_ptr<Model> linear_model(const LinearShape& shape, const DataM
   options.observation.kind = "gaussian";
   options.observation.covariance = shape.full_noise ? "full" : "diagonal";
   const StartingPoint start = starting_point(options, moments, 0);
-  auto model = std::make_unique<Model>(options, start.units);
+  auto model = std::make_unique<Model>(spec_of(options), start.units);
   model->start(options, start);
   return model;
 }
