@@ -73,119 +73,6 @@ ModelFamily::ModelFamily(Structure structure, const SampleSize& size)
   for (const Binding& bound : bind(parts)) parameter_count_ += bound.free.size();
 }
 
-// Inputs and a shared start also move the chain away from the law that its noise alone would give.
-bool ModelFamily::chain_is_rescaled() const {
-  return structure_.regime != Regime::steady || structure_.shared_start || size_.inputs > 0;
-}
-
-std::vector<ModelFamily::Binding> ModelFamily::bind(ModelParts& parts, double surprise) const {
-  using enum MatrixForm;
-  const Index channels = size_.channels;
-  const double rows = std::max(static_cast<double>(size_.values) / channels, 1.0);
-  // A few rows may lie on a line by chance. Many cannot, and then only rounding limits precision.
-  const double least_noise = std::max(std::exp(-rows / 2), 1e-6);
-  const double loose = 4 / rows;
-  const double tight = surprise * surprise / rows;
-
-  std::vector<Binding> bindings;
-  const auto add = [&](Matrix& value, FreeMatrix free) {
-    free.begin = bindings.empty() ? 0 : bindings.back().free.begin + bindings.back().free.size();
-    bindings.push_back({free, &value});
-  };
-  const auto scaled = [&](MatrixForm form, Index height, Index cols, double typical, double pull) {
-    return FreeMatrix{.form = form,
-                      .rows = height,
-                      .cols = cols,
-                      .typical = typical,
-                      .pull = pull,
-                      .least = 1e-9,
-                      .spread = 2,
-                      .scale_variance = loose,
-                      .entry_variance = form == columns ? tight : 1 / rows};
-  };
-  const auto sparse = [&](FreeMatrix free, double sparsity, double information) {
-    free.sparsity = sparsity;
-    free.information = information * rows;
-    return free;
-  };
-  const auto seldom_seen = [](FreeMatrix free) {
-    free.scale_variance = std::max(free.scale_variance, 0.1);
-    return free;
-  };
-  const auto add_regime = [&](RegimeParts& regime) {
-    add(regime.start, seldom_seen(scaled(scales, 1, 1, 3, 0.1)));
-    add(regime.stir, scaled(scales, 1, 1, 1, 0.1));
-    if (structure_.regime != Regime::growing) return;
-    FreeMatrix growth = scaled(scales, 1, 1, 4 / size_.span, 0.1);
-    growth.scale_variance = tight;
-    add(regime.growth, growth);
-  };
-
-  if (structure_.trend == Trend::none) {
-    add(parts.offset,
-        {.rows = channels, .spread = 3, .entry_variance = structure_.memory > 0 ? loose : tight});
-  }
-  FreeMatrix noise = structure_.correlated_noise ? scaled(triangle, channels, channels, 1, 0.5)
-                                                 : scaled(scales, channels, 1, 1, 0.5);
-  noise.least = least_noise;
-  add(parts.noise, noise);
-
-  if (structure_.memory > 0) {
-    ChainParts& chain = parts.chain;
-    const Index width = structure_.width;
-    chain.spins.resize(structure_.memory);
-    chain.couplings.resize(structure_.memory - 1);
-    add(chain.readout,
-        sparse(scaled(width == channels ? triangle : columns, channels, width, 3, 0.5), 1.5, 0.2));
-    for (Matrix& spin : chain.spins) {
-      add(spin,
-          sparse({.form = skew, .rows = width, .cols = width, .spread = 1, .entry_variance = tight},
-                 1, 30));
-    }
-    for (Matrix& coupling : chain.couplings) add(coupling, scaled(triangle, width, width, 1, 0.25));
-    add(chain.damping, sparse(scaled(triangle, width, width, 1, 0.25), 1.5, 0.3));
-    if (size_.inputs > 0) {
-      add(chain.input, {.rows = layout_.chain.size(),
-                        .cols = size_.inputs,
-                        .spread = 3,
-                        .entry_variance = tight});
-    }
-    if (structure_.shared_start) {
-      add(chain.start_mean,
-          {.rows = layout_.chain.size(), .spread = 3, .entry_variance = 1.0 / size_.trials});
-    }
-    if (chain_is_rescaled()) add_regime(chain.regime);
-  }
-
-  parts.cycles.resize(structure_.cycles.size());
-  for (std::size_t c = 0; c < parts.cycles.size(); ++c) {
-    const Cycle& cycle = structure_.cycles[c];
-    CycleParts& own = parts.cycles[c];
-    if (!cycle.exact) {
-      FreeMatrix frequency = scaled(scales, 1, 1, 1, 0);
-      frequency.scale_variance = tight * std::pow(cycle.period / size_.span, 2);
-      if (own.damping.size() > 0) {
-        frequency.scale_variance += std::pow(scalar_of(own.damping) * cycle.period / 9, 2) / rows;
-      }
-      add(own.frequency, frequency);
-    }
-    add(own.damping, seldom_seen(scaled(scales, 1, 1, 1, 0.25)));
-    add(own.readout,
-        seldom_seen(scaled(columns, 2 * channels, cycle.harmonics, std::sqrt(channels), 0.25)));
-    if (structure_.regime != Regime::steady) add_regime(own.regime);
-  }
-
-  if (structure_.trend != Trend::none)
-    add(parts.walk, scaled(triangle, channels, channels, 1, 0.25));
-  if (structure_.trend == Trend::slope)
-    add(parts.slope, seldom_seen(scaled(scales, channels, 1, 1, 0.25)));
-  if (structure_.trend == Trend::smooth) {
-    add(parts.slope, seldom_seen(scaled(triangle, channels, channels, 1, 0.25)));
-    add(parts.slope_damping, seldom_seen(scaled(scales, 1, 1, 0.5, 0.25)));
-  }
-  return bindings;
-}
-
 double ModelFamily::degrees_of_freedom() const {
   Index idle = 0;
   for (const Cycle& cycle : structure_.cycles) {
@@ -366,7 +253,6 @@ double ModelFamily::loss(const SystemLikelihood& likelihood, const Vector& param
 Bfgs ModelFamily::minimizer(const Vector& start, double surprise, double tolerance) const {
   BfgsOptions options{.tolerance = tolerance,
                       .longest_step = 1.5,
-                      .history = static_cast<Index>(30),
                       .lower = Vector(parameter_count_),
                       .variances = Vector(parameter_count_)};
   ModelParts parts = unpack(start);

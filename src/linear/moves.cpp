@@ -8,10 +8,11 @@ namespace hsde {
 namespace {
 
 /// Unless the constraints ask for more.
-constexpr Index widest_chain = 48, deepest_chain = 8, most_tone_states = 24;
+constexpr Index widest_chain = 64, deepest_chain = 8, most_tone_states = 24;
 /// Trends and correlated noise have D^2 / 2 parameters each.
 constexpr Index most_coupled_channels = 16;
 constexpr Index periodogram_channels = 8;
+constexpr Index tone_sets = 3, restart_count = 10;
 
 /// In cycles over the span.
 double cycles_apart(double period, double other, double span) {
@@ -94,8 +95,11 @@ bool Moves::cycles_repeat(const LinearCandidate& fitted) const {
   const ModelParts parts = ModelFamily(fitted.structure, size_).unpack(fitted.parameters);
   return std::ranges::all_of(parts.cycles, [&](const CycleParts& cycle) {
     const double period = 2 * std::numbers::pi / cycle.frequency(0, 0);
-    const double decay = std::pow(cycle.damping(0, 0), 2) / 2 - cycle.regime.growth(0, 0);
-    return 2 * period < size_.span && decay * period < 1;
+    // The rate at which noise makes it lose its phase.
+    const double stirred = std::min(cycle.regime.stir(0, 0) / cycle.regime.start(0, 0), 1.0);
+    const double wander = std::pow(stirred * cycle.damping(0, 0), 2) / 2;
+    const bool pure = wander * size_.span < 1e-3 && period < 2 * size_.span;
+    return pure || (2 * period < size_.span && wander * period < 1);
   });
 }
 
@@ -107,6 +111,20 @@ LinearCandidate Moves::deeper(const LinearCandidate& parent) const {
   Structure structure = parent.structure;
   ++structure.memory;
   return starts_.from_parent(structure, parent);
+}
+
+std::vector<LinearCandidate> Moves::afresh(const Structure& structure) const {
+  std::vector<LinearCandidate> starts{starts_.from_data(structure, false)};
+  if (auto pure = starts_.from_regression(structure)) starts.push_back(std::move(*pure));
+  return starts;
+}
+
+std::vector<LinearCandidate> Moves::restarts(const LinearCandidate& fitted) const {
+  const LinearCandidate fresh = starts_.from_data(fitted.structure, false);
+  std::vector<LinearCandidate> starts;
+  for (Index n = 0; n < restart_count; ++n)
+    starts.push_back(starts_.scattered(n % 2 == 0 ? fresh : fitted, n));
+  return starts;
 }
 
 std::vector<LinearCandidate> Moves::plain_seeds() const {
@@ -121,6 +139,10 @@ std::vector<LinearCandidate> Moves::plain_seeds() const {
     };
     if (std::ranges::none_of(seeds, repeats)) seeds.push_back(std::move(seed));
   };
+  if (constraints_.periods) {
+    if (auto pure = starts_.from_regression(constrained({.memory = 0, .width = widest_})))
+      seeds.push_back(std::move(*pure));
+  }
   for (Index width = widest_; width >= 1; width = width > 3 ? (width + 1) / 3 : 0) {
     add({.memory = 1, .width = width}, true);
   }
@@ -137,7 +159,8 @@ std::vector<LinearCandidate> Moves::plain_seeds() const {
 }
 
 void Moves::add_tone_seeds(std::vector<LinearCandidate>& seeds) const {
-  for (const ToneSet& set : find_tones(starts_.runs(), starts_.principal(), most_tone_states, 3)) {
+  for (const ToneSet& set :
+       find_tones(starts_.runs(), starts_.principal(), most_tone_states, tone_sets)) {
     Structure structure{.memory = 0, .width = std::max(set.slow_modes, Index{1})};
     structure.memory = set.slow_modes > 0 ? 1 : 0;
     for (const Tone& tone : set.tones) {
@@ -267,6 +290,8 @@ std::vector<LinearCandidate> Moves::neighbours(const LinearCandidate& parent,
   if (old.memory > 0) {
     add([](Structure& s) { s.width += (s.width + 1) / 2; });
     add([](Structure& s) { s.width -= (s.width + 2) / 3; });
+    add([](Structure& s) { s.width += s.width < 8 ? 1 : 0; });
+    add([](Structure& s) { s.width -= s.width <= 8 ? 1 : 0; });
     add([](Structure& s) { s.shared_start = !s.shared_start; });
   }
   for (const Regime regime : {Regime::steady, Regime::transient, Regime::growing}) {

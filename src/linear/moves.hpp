@@ -22,13 +22,14 @@ class Moves {
   [[nodiscard]] std::vector<LinearCandidate> neighbours(const LinearCandidate& parent,
                                                         KalmanLikelihood& likelihood) const;
 
-  /// Whether each cycle that was not given recurs within the span, and outlasts a period. What does
-  /// not is for a chain or a trend to describe.
+  /// Whether each cycle that was not given is a pure tone, or recurs within the span and keeps its
+  /// phase for a period. Anything else is for a chain or a trend to describe.
   [[nodiscard]] bool cycles_repeat(const LinearCandidate& fitted) const;
   [[nodiscard]] bool too_shallow(const Structure& structure) const;
-  [[nodiscard]] LinearCandidate afresh(const Structure& structure) const {
-    return starts_.from_data(structure, false);
-  }
+  /// Starts for `structure` from the data alone; at least one.
+  [[nodiscard]] std::vector<LinearCandidate> afresh(const Structure& structure) const;
+  /// Other starts for the structure of `fitted`.
+  [[nodiscard]] std::vector<LinearCandidate> restarts(const LinearCandidate& fitted) const;
   [[nodiscard]] LinearCandidate deeper(const LinearCandidate& parent) const;
 
  private:

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/random.hpp"
 #include "linear/periodogram.hpp"
 
 namespace hsde {
@@ -24,7 +25,7 @@ double typical_error(const Vector& errors) {
 
 /// Adds a last level so fast that it acts as the noise and damping that it replaces.
 void deepen_chain(ChainParts& chain) {
-  const double rate = 1.0;
+  constexpr double rate = 1;
   const Index width = chain.damping.rows();
   chain.couplings.emplace_back(chain.damping * std::sqrt(rate / 2));
   chain.spins.emplace_back(Matrix::Zero(width, width));
@@ -186,6 +187,43 @@ LinearCandidate StartingValues::from_parent(const Structure& structure,
     cycle.readout.leftCols(shared) = nearest->readout.leftCols(shared);
     cycle.damping = nearest->damping;
     cycle.regime = nearest->regime;
+  }
+  return packed(structure, std::move(parts), errors);
+}
+
+LinearCandidate StartingValues::scattered(LinearCandidate start, Index number) const {
+  const ModelFamily family(start.structure, size_);
+  ModelParts parts = family.unpack(start.parameters);
+  Index draws = 0;
+  const auto scatter = [&](Matrix& matrix, double reach) {
+    matrix *= std::exp(reach * (2 * uniform(0, Purpose::initial_state, number, draws++) - 1));
+  };
+  for (Matrix* size : {&parts.noise, &parts.chain.readout, &parts.walk, &parts.slope})
+    scatter(*size, 2);
+  for (Matrix& coupling : parts.chain.couplings) scatter(coupling, 1.5);
+  scatter(parts.chain.damping, 1);
+  scatter(parts.slope_damping, 1);
+  for (CycleParts& cycle : parts.cycles) scatter(cycle.damping, 2);
+  start.parameters = family.pack(std::move(parts));
+  return start;
+}
+
+std::optional<LinearCandidate> StartingValues::from_regression(const Structure& structure) const {
+  Numbers frequencies;
+  for (const Cycle& cycle : structure.cycles) {
+    for (Index h = 1; h <= cycle.harmonics; ++h) {
+      frequencies.push_back(2 * std::numbers::pi * static_cast<double>(h) / cycle.period);
+    }
+  }
+  const auto set = frequencies.empty() ? std::nullopt : regress_on_tones(trials_, frequencies);
+  if (!set) return {};
+  const Vector errors = set->errors.cwiseMin(one_step_.errors).cwiseMax(least_error);
+  ModelParts parts = fresh_parts(structure, errors);
+  parts.offset = set->offset;
+  auto tone = set->tones.begin();
+  for (CycleParts& cycle : parts.cycles) {
+    for (auto readout : cycle.readout.colwise()) readout = (tone++)->readout;
+    cycle.damping *= 0.1;
   }
   return packed(structure, std::move(parts), errors);
 }

@@ -18,8 +18,13 @@ class StartingValues {
   [[nodiscard]] LinearCandidate from_parent(const Structure& structure,
                                             const LinearCandidate& parent,
                                             bool new_chain = false) const;
+  /// `start` with its rates and sizes changed severalfold, in a way that `number` decides.
+  [[nodiscard]] LinearCandidate scattered(LinearCandidate start, Index number) const;
   /// `structure` has a cycle for each of the first of the tones.
   [[nodiscard]] LinearCandidate from_tones(const Structure& structure, const ToneSet& set) const;
+
+  /// With cycles that are all but pure tones. None without cycles, or with too few complete rows.
+  [[nodiscard]] std::optional<LinearCandidate> from_regression(const Structure& structure) const;
 
   /// Whether least squares finds a direction that expands.
   [[nodiscard]] bool shows_growth() const;

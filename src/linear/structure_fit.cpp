@@ -20,16 +20,11 @@ double structure_cost(const Structure& structure, const SampleSize& size) {
   const double freedom = ModelFamily(structure, size).degrees_of_freedom();
   // The largest of n chance peaks gains log n, as does a freak first row among n.
   const double chance = std::log(static_cast<double>(size.rows));
-  double cost = 1.5 * freedom * static_cast<double>(size.values) / spare_values(freedom, size);
-  for (const Cycle& cycle : structure.cycles) {
-    cost += chance * (cycle.exact ? 0.4 : 0.8);
-    cost += 0 * (cycle.harmonics - 1) * (2 * size.channels - 1);
-  }
+  constexpr double parameter_cost = 1.5;  // between Akaike's and Schwarz's
+  double cost =
+      parameter_cost * freedom * static_cast<double>(size.values) / spare_values(freedom, size);
+  for (const Cycle& cycle : structure.cycles) cost += chance * (cycle.exact ? 0.4 : 0.8);
   if (structure.regime != Regime::steady) cost += 1.5 * chance;
-  if (structure.trend != Trend::none) cost += 0 * size.channels;
-  if (structure.trend == Trend::slope) cost += 0 * size.channels;
-  if (structure.trend == Trend::smooth) cost += 0 * size.channels;
-  if (structure.memory > 0 && structure.width < size.channels) cost += 0 * size.channels;
   return cost;
 }
 
@@ -43,7 +38,7 @@ double widening(const Structure& structure, const SampleSize& size) {
 LinearSystem predictive_system(const LinearCandidate& candidate, const SampleSize& size) {
   const ModelFamily family(candidate.structure, size);
   LinearSystem system = family.system(family.unpack(candidate.parameters));
-  const double factor = widening(candidate.structure, size);
+  const double factor = candidate.unrest * widening(candidate.structure, size);
   system.diffusion *= factor;
   system.noise *= factor;
   system.initial_covariance *= factor;
@@ -77,7 +72,8 @@ Index StructureFit::evaluations_left() const {
 }
 
 LinearCandidate StructureFit::candidate() const {
-  LinearCandidate fitted{start_.structure, bfgs_.point(), HUGE_VAL, start_.cost, start_.surprise};
+  LinearCandidate fitted{start_.structure, bfgs_.point(),   HUGE_VAL,
+                         start_.cost,      start_.surprise, start_.unrest};
   if (!std::isfinite(bfgs_.loss())) return fitted;
   const ModelParts parts = family_.unpack(fitted.parameters);
   for (std::size_t c = 0; c < parts.cycles.size(); ++c) {

@@ -11,6 +11,7 @@ struct LinearCandidate {
   double loss = HUGE_VAL;  // -log p(y) at the parameters
   double cost = 0;         // of its parameters and its blocks, in a search
   double surprise = 1;     // the typical error of a prediction one row ahead
+  double unrest = 1;  // a factor on its variances, if its late forecasts erred more than expected
 
   /// Lower is better.
   [[nodiscard]] double score() const { return loss + cost; }
@@ -65,7 +66,8 @@ class StructureFit {
 template <class SomeCandidate, class Archive>
 void candidate_fields(SomeCandidate& candidate, Archive& archive) {
   structure_fields(candidate.structure, archive);
-  archive(candidate.parameters, candidate.loss, candidate.cost, candidate.surprise);
+  archive(candidate.parameters, candidate.loss, candidate.cost, candidate.surprise,
+          candidate.unrest);
 }
 
 }  // namespace hsde

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "linear/saved_numbers.hpp"
 
@@ -12,6 +13,9 @@ constexpr double step_effort = 0.25;  // nominal seconds
 constexpr double polishing_share = 0.15;
 /// Fewer evaluations than this would not tell what a structure is worth.
 constexpr Index least_evaluations = 25;
+constexpr std::size_t beam_width = 2;
+constexpr Index most_finalists = 14;
+constexpr double late_weight = 40;  // nats, for a loss e times the leader's
 
 SampleSize checked_size(std::span<const TrialRows> trials, Index inputs,
                         const StructureConstraints& given) {
@@ -36,6 +40,28 @@ SampleSize checked_size(std::span<const TrialRows> trials, Index inputs,
   return size;
 }
 
+std::optional<Components> components_to_search(std::span<const TrialRows> trials,
+                                               const SampleSize& size,
+                                               const StructureConstraints& given) {
+  constexpr Index usual_count = 24;
+  const Index count = std::max(std::min(usual_count, size.rows / 3), given.width.value_or(1));
+  const bool by_channel =
+      given.trend.value_or(Trend::none) != Trend::none || given.correlated_noise.value_or(false);
+  if (size.channels > most_direct_channels) {
+    if (count >= size.channels || by_channel) return {};
+    return Components::leading(trials, size, count);
+  }
+  if (given.width.value_or(0) >= size.channels) return {};
+  // A constant or a copy has a likelihood without bound, which would drown the other channels'.
+  return Components::independent(trials, size);
+}
+
+StructureConstraints without_channel_blocks(StructureConstraints constraints) {
+  constraints.trend = Trend::none;
+  constraints.correlated_noise = false;
+  return constraints;
+}
+
 }  // namespace
 
 StructureSearch::StructureSearch(const Communicator& comm, std::span<const TrialRows> trials,
@@ -46,10 +72,16 @@ StructureSearch::StructureSearch(const Communicator& comm, std::span<const Trial
 
 StructureSearch::StructureSearch(std::span<const TrialRows> trials, Index inputs,
                                  const StructureConstraints& constraints)
-    : size_(checked_size(trials, inputs, constraints)),
-      likelihood_(trials, inputs),
-      effort_(trials, size_),
-      moves_(trials, size_, constraints) {}
+    : channel_size_(checked_size(trials, inputs, constraints)),
+      components_(components_to_search(trials, channel_size_, constraints)),
+      trials_(components_ ? components_->trials() : trials),
+      size_(sample_size(trials_, inputs)),
+      likelihood_(trials_, inputs),
+      late_forecasts_(trials_, inputs),
+      effort_(trials_, size_),
+      moves_(trials_, size_,
+             components_ && !components_->are_channels() ? without_channel_blocks(constraints)
+                                                         : constraints) {}
 
 void StructureSearch::advance(Attempt& attempt) {
   const bool polishing = stage_ == Stage::polishing;
@@ -83,8 +115,9 @@ void StructureSearch::advance(Attempt& attempt) {
 
 void StructureSearch::step() {
   if (finished()) return;
-  if (round_.empty())
+  if (round_.empty()) {
     return comm_ == nullptr ? open_round() : comm_->together([&] { open_round(); });
+  }
   if (comm_ == nullptr) {
     advance(*std::ranges::find(round_, false, &Attempt::done));
   } else {
@@ -112,6 +145,10 @@ void StructureSearch::advance_together() {
 
 void StructureSearch::record(const LinearCandidate& fitted) {
   if (!std::isfinite(fitted.score())) return;
+  if (stage_ == Stage::polishing) {
+    entries_.front().candidate = fitted;
+    return;
+  }
   if (!moves_.cycles_repeat(fitted)) return;
   if (moves_.too_shallow(fitted.structure)) return shallow_.push_back(fitted);
   const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) {
@@ -119,10 +156,10 @@ void StructureSearch::record(const LinearCandidate& fitted) {
   });
   if (same == entries_.end()) {
     entries_.push_back({fitted});
-  } else if (stage_ == Stage::polishing || fitted.score() < same->candidate.score()) {
+  } else if (fitted.score() < same->candidate.score()) {
     *same = {fitted, same->expanded && fitted.score() > same->candidate.score() - 1};
   }
-  if (stage_ != Stage::polishing) rank_entries();
+  rank_entries();
 }
 
 void StructureSearch::rank_entries() {
@@ -131,7 +168,7 @@ void StructureSearch::rank_entries() {
 }
 
 // A needless parameter of a variance gains (kurtosis - 1) / 2 times what it would from normal
-// errors (Takeuchi's criterion), and one of a mean as much where the errors come in bursts.
+// errors (Takeuchi's criterion), and one of a mean no more. The square root lies between.
 void StructureSearch::measure_dispersion() {
   const LinearCandidate& leader = entries_.front().candidate;
   const ModelFamily family(leader.structure, size_);
@@ -145,7 +182,7 @@ void StructureSearch::measure_dispersion() {
     }
   }
   const double kurtosis = fourths * static_cast<double>(size_.values) / (squares * squares);
-  dispersion_ = kurtosis > 3 ? std::pow((kurtosis - 1) / 2, 0.5) : 1;
+  dispersion_ = kurtosis > 3 ? std::sqrt((kurtosis - 1) / 2) : 1;
   for (Entry& entry : entries_) {
     entry.candidate.cost = dispersion_ * structure_cost(entry.candidate.structure, size_);
   }
@@ -154,11 +191,14 @@ void StructureSearch::measure_dispersion() {
 
 void StructureSearch::close_round() {
   spent_ = work_done();
-  for (const Attempt& attempt : round_) {
-    record(attempt.candidate);
-  }
+  for (const Attempt& attempt : round_) record(attempt.candidate);
   round_.clear();
-  if (stage_ == Stage::polishing) stage_ = Stage::finished;
+  if (stage_ != Stage::polishing) return;
+  stage_ = Stage::finished;
+  // An excess may pass or last, so the spreads grow by only its square root.
+  LinearCandidate& winner = entries_.front().candidate;
+  const double excess = late_forecasts_.score(predictive_system(winner, size_)).excess;
+  if (excess > 1) winner.unrest = excess;
 }
 
 bool StructureSearch::was_tried(const Structure& structure) const {
@@ -204,29 +244,61 @@ void StructureSearch::open_round() {
   } else if (stage_ == Stage::cyclic_seeds) {
     stage_ = Stage::climbing;
     measure_dispersion();
+  } else if (stage_ == Stage::climbing) {
+    climb();
   } else {
-    const auto leaders = std::span(entries_).first(std::min<std::size_t>(entries_.size(), 2));
-    const auto parent = std::ranges::find(leaders, false, &Entry::expanded);
-    if (parent == leaders.end() || work_left() < (polishing_share + 0.03) * effort_.budget()) {
-      stage_ = Stage::polishing;
-      const LinearCandidate& winner = entries_.front().candidate;
-      const double affordable = work_left() / effort_.evaluation(winner.structure);
-      round_.push_back({winner, static_cast<Index>(std::clamp(affordable, 1.0, 1000.0))});
-      return;
-    }
-    parent->expanded = true;
-    std::vector<LinearCandidate> starts;
-    for (LinearCandidate& move : moves_.neighbours(parent->candidate, likelihood_)) {
-      const auto repeats = [&](const LinearCandidate& other) {
-        return same_structure(other.structure, move.structure, size_.span);
-      };
-      if (was_tried(move.structure) || std::ranges::any_of(starts, repeats)) continue;
-      starts.push_back(std::move(move));
-    }
-    // What it inherited may have led it to a poor optimum.
-    starts.push_back(moves_.afresh(parent->candidate.structure));
-    admit(std::move(starts), 0.6);
+    stage_ = Stage::polishing;
+    const LinearCandidate& winner = entries_.front().candidate;
+    const double affordable = work_left() / effort_.evaluation(winner.structure);
+    round_.push_back({winner, static_cast<Index>(std::clamp(affordable, 1.0, 1000.0))});
   }
+}
+
+void StructureSearch::climb() {
+  const auto leaders = std::span(entries_).first(std::min(entries_.size(), beam_width));
+  const auto parent = std::ranges::find(leaders, false, &Entry::expanded);
+  if (parent == leaders.end() || work_left() < (polishing_share + 0.03) * effort_.budget()) {
+    stage_ = Stage::restarting;
+    weigh_late_forecasts();
+    admit(moves_.restarts(entries_.front().candidate), 0.6);
+    for (Attempt& attempt : round_) attempt.candidate.cost = entries_.front().candidate.cost;
+    return;
+  }
+  parent->expanded = true;
+  std::vector<LinearCandidate> starts;
+  for (LinearCandidate& move : moves_.neighbours(parent->candidate, likelihood_)) {
+    const auto repeats = [&](const LinearCandidate& other) {
+      return same_structure(other.structure, move.structure, size_.span);
+    };
+    if (was_tried(move.structure) || std::ranges::any_of(starts, repeats)) continue;
+    starts.push_back(std::move(move));
+  }
+  // What it inherited may have led it to a poor optimum.
+  std::ranges::move(moves_.afresh(parent->candidate.structure), std::back_inserter(starts));
+  admit(std::move(starts), 0.6);
+}
+
+// Among scores that are close, the likelihood hardly tells which structure extrapolates well.
+void StructureSearch::weigh_late_forecasts() {
+  const double weight =
+      std::min(late_weight, static_cast<double>(size_.rows) / 2) * std::sqrt(size_.channels);
+  const auto pinball = [&](const LinearCandidate& candidate) {
+    const ModelFamily family(candidate.structure, size_);
+    return late_forecasts_.score(family.system(family.unpack(candidate.parameters))).pinball;
+  };
+  const double leader = pinball(entries_.front().candidate);
+  const double bar = entries_.front().candidate.score() + weight / 2;
+  for (Index i = 1; i < std::min(std::ssize(entries_), most_finalists); ++i) {
+    LinearCandidate& finalist = entries_[i].candidate;
+    if (finalist.score() > bar) break;
+    const double change = weight * std::log(pinball(finalist) / leader);
+    if (std::isfinite(change)) finalist.cost += change;
+  }
+  rank_entries();
+}
+
+LinearCandidate StructureSearch::of_channels(const LinearCandidate& candidate) const {
+  return components_ ? components_->lift(candidate) : candidate;
 }
 
 double StructureSearch::work_done() const {
@@ -244,7 +316,7 @@ double StructureSearch::work_left() const {
 
 std::vector<LinearCandidate> StructureSearch::compared() const {
   std::vector<LinearCandidate> candidates;
-  for (const Entry& entry : entries_) candidates.push_back(entry.candidate);
+  for (const Entry& entry : entries_) candidates.push_back(of_channels(entry.candidate));
   return candidates;
 }
 

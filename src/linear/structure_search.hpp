@@ -3,7 +3,9 @@
 #include <span>
 #include <vector>
 
+#include "linear/components.hpp"
 #include "linear/effort.hpp"
+#include "linear/late_forecasts.hpp"
 #include "linear/moves.hpp"
 #include "parallel/communicator.hpp"
 
@@ -37,16 +39,24 @@ class StructureSearch {
   /// One for each structure that has been fitted, best first; none in the first steps.
   [[nodiscard]] std::vector<LinearCandidate> compared() const;
   /// The first of those, which must exist, and its predictive system.
-  [[nodiscard]] LinearCandidate best() const { return compared().front(); }
-  [[nodiscard]] LinearSystem system() const { return predictive_system(best(), size_); }
-  [[nodiscard]] const SampleSize& size() const { return size_; }
+  [[nodiscard]] LinearCandidate best() const { return of_channels(entries_.front().candidate); }
+  [[nodiscard]] LinearSystem system() const { return predictive_system(best(), channel_size_); }
+  [[nodiscard]] const SampleSize& size() const { return channel_size_; }
 
   /// For an object that was constructed alike, on any number of ranks. Neither communicates.
   [[nodiscard]] Numbers save() const;
   void restore(const Numbers& saved);
 
  private:
-  enum class Stage { new_search, plain_seeds, cyclic_seeds, climbing, polishing, finished };
+  enum class Stage {
+    new_search,
+    plain_seeds,
+    cyclic_seeds,
+    climbing,
+    restarting,
+    polishing,
+    finished
+  };
 
   /// A fit of the present round.
   struct Attempt {
@@ -72,14 +82,21 @@ class StructureSearch {
   void close_round();
   void rank_entries();
   void measure_dispersion();
+  void climb();
+  void weigh_late_forecasts();
+  [[nodiscard]] LinearCandidate of_channels(const LinearCandidate& candidate) const;
   void open_round();
   void admit(std::vector<LinearCandidate> starts, double share);
   void record(const LinearCandidate& fitted);
   [[nodiscard]] bool was_tried(const Structure& structure) const;
 
   const Communicator* comm_ = nullptr;
-  SampleSize size_;
+  SampleSize channel_size_;
+  std::optional<Components> components_;
+  std::span<const TrialRows> trials_;  // of the components, if there are any
+  SampleSize size_;                    // of those
   KalmanLikelihood likelihood_;
+  LateForecasts late_forecasts_;
   EffortModel effort_;
   Moves moves_;
 

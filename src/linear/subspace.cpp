@@ -105,9 +105,9 @@ void interpolate_channel(const TrialRows& trial, Range rows, Index channel, Matr
 }
 
 /// `states` and `next` are centred, and `channels` and `next_channels` are seen at their times.
-/// No tone has a frequency below `slowest`.
+/// Within `span`, a tone turns twice, or keeps its size and turns half a time.
 ToneSet tones_of_states(const Matrix& states, const Matrix& next, const Vector& mean_step,
-                        const Matrix& channels, const Matrix& next_channels, double slowest) {
+                        const Matrix& channels, const Matrix& next_channels, double span) {
   const Index dim = channels.cols();
   const Matrix transition = least_squares(states, next).transpose();
   const Matrix readout = least_squares(states, channels).transpose();
@@ -123,7 +123,9 @@ ToneSet tones_of_states(const Matrix& states, const Matrix& next, const Vector& 
   const Vector pushes = modes.inverse.lazyProduct(mean_step);
   for (Index i = 0; i < states.cols(); ++i) {
     const std::complex<double> value = modes.values[i];
-    const bool turns = std::abs(std::arg(value)) >= slowest && value.imag() != 0;
+    const bool lasts = std::abs(std::log(std::abs(value))) * span < 1;
+    const bool turns =
+        value.imag() != 0 && std::abs(std::arg(value)) * span > (lasts ? 1 : 4) * std::numbers::pi;
     if (!turns) ++set.slow_modes;
     if (!turns || value.imag() < 0) continue;
     // The pair turns about its fixed point, which a part of a period keeps from being its mean.
@@ -252,13 +254,40 @@ std::vector<ToneSet> find_tones(const EvenRuns& runs, const PrincipalAxes& princ
   for (const Index rank : ranks) {
     const Matrix whitening =
         axes.leftCols(rank) * variances.head(rank).cwiseSqrt().cwiseInverse().asDiagonal();
-    ToneSet set =
-        tones_of_states(product(now, whitening), product(next, whitening),
-                        whitening.transpose().lazyProduct(mean_step), channels, next_channels,
-                        4 * std::numbers::pi / static_cast<double>(longest));
+    ToneSet set = tones_of_states(product(now, whitening), product(next, whitening),
+                                  whitening.transpose().lazyProduct(mean_step), channels,
+                                  next_channels, static_cast<double>(longest));
     if (!set.tones.empty()) sets.push_back(std::move(set));
   }
   return sets;
+}
+
+std::optional<ToneSet> regress_on_tones(std::span<const TrialRows> trials,
+                                        const Numbers& frequencies) {
+  const TrialRows& trial = *std::ranges::max_element(trials, {}, &TrialRows::fitted);
+  const Index dim = trial.values.cols();
+  const Index columns = 2 * std::ssize(frequencies) + 1;
+  Matrix waves = Matrix::Ones(trial.fitted, columns), values(trial.fitted, dim);
+  Index rows = 0;
+  for (Index n = 0; n < trial.fitted; ++n) {
+    if (!trial.values.row(n).allFinite()) continue;
+    for (Index i = 0; i < std::ssize(frequencies); ++i) {
+      waves(rows, 2 * i + 1) = std::sqrt(2) * std::cos(frequencies[i] * trial.time[n]);
+      waves(rows, 2 * i + 2) = -std::sqrt(2) * std::sin(frequencies[i] * trial.time[n]);
+    }
+    values.row(rows++) = trial.values.row(n);
+  }
+  if (rows < 2 * columns) return {};
+  waves.conservativeResize(rows, columns);
+  values.conservativeResize(rows, dim);
+  const Matrix weights = least_squares(waves, values, 1e-10);
+  ToneSet set{{}, weights.row(0).transpose(), root_mean_squares(values - product(waves, weights))};
+  for (Index i = 0; i < std::ssize(frequencies); ++i) {
+    Tone& tone = set.tones.emplace_back(Tone{{0, frequencies[i]}, Vector(2 * dim)});
+    tone.readout.head(dim) = weights.row(2 * i + 1).transpose();
+    tone.readout.tail(dim) = weights.row(2 * i + 2).transpose();
+  }
+  return set;
 }
 
 }  // namespace hsde

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <complex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -38,11 +39,16 @@ struct Tone {
 struct ToneSet {
   std::vector<Tone> tones;  // strongest first
   Vector offset, errors;    // [D]: the mean, and the standard deviation of a prediction's error
-  Index slow_modes = 0;     // that do not turn twice in the longest run
+  Index slow_modes = 0;     // that turn too little to be tones
 };
 /// Dynamic mode decompositions of delayed copies of the leading components, of at most
 /// `most_states` states: one for each of the `count` widest gaps in their singular values.
 [[nodiscard]] std::vector<ToneSet> find_tones(const EvenRuns& runs, const PrincipalAxes& principal,
                                               Index most_states, Index count);
+
+/// Undamped tones of these frequencies, in their order, by least squares on the complete rows of
+/// the longest trial. None if those are too few.
+[[nodiscard]] std::optional<ToneSet> regress_on_tones(std::span<const TrialRows> trials,
+                                                      const Numbers& frequencies);
 
 }  // namespace hsde

@@ -102,7 +102,7 @@ TEST(StructureSearch, FindsGrowthAndARingDown) {
 TEST(StructureSearch, ForecastsNoiseFreeTonesUpToTheNyquistRate) {
   const TrialRows trial = simulated_trial(35, 20, 6, [](double t, Index d) {
     const auto c = static_cast<double>(d);
-    return wave(t, 2.1, c) + 0.5 * wave(t, 5.3, c * c) + 0.1 * (c - 2) * wave(t, 16.4, -2 * c);
+    return wave(t, 2.1, c) + 0.5 * wave(t, 5.3, c * c) + 0.1 * (c - 2) * wave(t, 23.4, -2 * c);
   });
   const StructureSearch search = searched(trial);
   EXPECT_EQ(search.best().structure.cycles.size(), 3U);
@@ -132,10 +132,10 @@ TEST(StructureSearch, UsesKnownInputs) {
 
 TEST(StructureSearch, FindsAPeriodInIrregularRowsWithMissingCells) {
   NormalDraws normal(7);
-  TrialRows trial{0, "", 150, {0}, Matrix(150, 2)};
+  TrialRows trial{0, "", 150, {0}, Matrix(150, 3)};
   for (Index n = 0; n < 150; ++n) {
     if (n > 0) trial.time.push_back(trial.time.back() + 2 * normal.uniform());
-    for (const Index d : {0, 1}) {
+    for (const Index d : {0, 1, 2}) {
       const double value = wave(trial.time[n], 9.4, static_cast<double>(d)) + 0.4 * normal();
       trial.values(n, d) = normal.uniform() < 0.3 ? NAN : value;
     }
@@ -148,11 +148,14 @@ TEST(StructureSearch, FindsAPeriodInIrregularRowsWithMissingCells) {
 TEST(StructureSearch, ManyChannelsGetFewStates) {
   NormalDraws normal(8);
   std::array<double, 2> x{};
-  const TrialRows trial = simulated_trial(120, 0, 20, [&](double, Index d) {
+  const TrialRows trial = simulated_trial(36, 4, 70, [&](double, Index d) {
     if (d == 0) x = {0.8 * x[0] + normal(), 0.6 * x[1] + normal()};
     return std::cos(d) * x[0] + std::sin(d) * x[1] + 0.5 * normal();
   });
-  EXPECT_EQ(short_name(searched(trial).best().structure, 20), "memory 1 x2");
+  const StructureSearch search = searched(trial);
+  EXPECT_LE(search.system().drift.rows(), 4);
+  EXPECT_GT(check_forecasts(search, trial, 1).coverage, 0.75);
+  EXPECT_LT(check_forecasts(search, trial, 1).spread, 1);
 }
 
 TEST(StructureSearch, ShortTrialsMayShareTheirStart) {
@@ -181,6 +184,12 @@ TEST(StructureSearch, ConstantAndDuplicatedChannelsDoNotHideACycle) {
   ASSERT_FALSE(search.best().structure.cycles.empty());
   EXPECT_NEAR(search.best().structure.cycles[0].period, 7, 0.05);
   EXPECT_GT(check_forecasts(search, trial, 3).coverage, 0.8);
+
+  KalmanLikelihood kalman(std::span(&trial, 1), 0);
+  StructureFit refit(search.best(), search.size(),
+                     std::bind_front(&KalmanLikelihood::evaluate, &kalman));
+  while (!refit.finished()) refit.step();
+  EXPECT_LT((refit.system().drift - search.system().drift).norm(), 0.02);
 }
 
 TEST(StructureSearch, FewRowsGetBroadBands) {
