@@ -10,7 +10,6 @@
 #include "ladder/parts.hpp"
 #include "linear/model_system.hpp"
 #include "linear/saved_numbers.hpp"
-#include "plan/defaults.hpp"
 #include "plan/structure.hpp"
 
 namespace hsde {
@@ -226,8 +225,7 @@ Choice Ladder::describe() const {
   const auto crps = [&](std::size_t n) { return as_vector(scores_[n]).mean(); };
   for (std::size_t n = 0; n < scores_.size(); ++n) {
     Candidate entry = choice.candidates[0];
-    if (all[n] == Entrant::channel_network)
-      entry = {"network", std::min(channels, most_default_states)};
+    if (all[n] == Entrant::channel_network) entry = {"network", channels};
     if (all[n] == Entrant::chain_network)
       entry = {"network from " + short_name(start, channels, units_.time), states(start)};
     choice.candidates.push_back({entry.name, entry.states, crps(n), true});

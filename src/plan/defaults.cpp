@@ -40,10 +40,9 @@ void fill_in(ModelOptions& model, Index channels, bool counts) {
   if (!model.observation.ceiling.empty()) unless_given(model.observation.link, "logistic");
   if (model.drift.user) unless_given(model.latent_dim, model.drift.user->signature().states);
   const NumberRows& readout = model.observation.matrix;
-  const Index implied = !readout.empty() ? std::ssize(readout[0])
-                        : !model.drift.matrix.empty()
-                            ? std::ssize(model.drift.matrix)
-                            : std::min<Index>(channels, counts ? 8 : most_default_states);
+  const Index implied = !readout.empty()              ? std::ssize(readout[0])
+                        : !model.drift.matrix.empty() ? std::ssize(model.drift.matrix)
+                                                      : std::min<Index>(channels, counts ? 8 : 64);
   unless_given(model.latent_dim, static_cast<int>(std::max<Index>(implied, 1)));
   if (readout.empty() && !is_structured(model) && !starts_from_components(model, channels)) {
     for (const char* name : {"observation.matrix", "observation.offset"}) {
@@ -127,12 +126,13 @@ void fill_in(TrainOptions& train, const PosteriorOptions& posterior, const Trial
 }
 
 /// Whether the model is linear and Gaussian, and nothing says how its bound should be lowered.
-bool can_be_exact(const Options& options) {
+bool can_be_exact(const Options& options, Index channels) {
   Options bound{{}, {}, options.posterior, options.correction, options.train, {}};
   bound.train.steps.reset();
   bound.train.seed = 0;
   return options.model.drift.kind == "linear" && !options.model.drift.user &&
-         options.model.observation.kind == "gaussian" && deck_entries(bound) == deck_entries({});
+         options.model.observation.kind == "gaussian" && channels <= most_exact_channels &&
+         deck_entries(bound) == deck_entries({});
 }
 
 }  // namespace
@@ -155,7 +155,7 @@ Options with_defaults(Options options, const TrialTimes& trial_times, Index chan
               (!options.model.observation.kind && !trial_times.exposure.empty()));
   if (options.model.drift.kind.empty()) options.model.drift.kind = "neural";
   if (options.posterior.kind.empty())
-    options.posterior.kind = can_be_exact(options) ? "exact" : "elements";
+    options.posterior.kind = can_be_exact(options, channels) ? "exact" : "elements";
   const bool exact = options.posterior.kind == "exact";
   if (options.train.optimizer.empty()) options.train.optimizer = exact ? "lbfgs" : "adam";
   const bool lbfgs = options.train.optimizer == "lbfgs";

@@ -6,7 +6,8 @@
 
 namespace hsde {
 
-inline constexpr Index most_default_states = 64;
+/// A row costs the Kalman filter the cube of its channels, so beyond these it must be asked for.
+inline constexpr Index most_exact_channels = 64;
 
 /// The trials of `data` that have rows to fit. It points into `data`.
 [[nodiscard]] TrialTimes trial_times_of(const Dataset& data, double typical_gap);

@@ -68,7 +68,9 @@ bool leaves_model_open(const Options& given, const Dataset& data) {
     refuse(
         R"(model.memory, trend and periods are not for counts. Remove them, or set model.observation.kind = "gaussian".)");
   }
-  return !counts && key_that_names_model(given).empty();
+  const bool asked = is_structured(given.model) || given.posterior.kind == "exact";
+  return !counts && (asked || std::ssize(data.channels()) <= most_exact_channels) &&
+         key_that_names_model(given).empty();
 }
 
 StructureConstraints constraints_of(const ModelOptions& model, const Units& units, bool dated) {
@@ -95,6 +97,7 @@ Plan plan_linear(const Dataset& data, const Options& given, const Structure& str
   deck.model.drift = {};
   deck.model.drift.kind = "linear";
   deck.model.diffusion.kind = "full";
+  deck.posterior.kind = "exact";
   deck.model.observation.kind = "gaussian";
   deck.train.steps = given.train.steps;
   deck.train.seed = given.train.seed;

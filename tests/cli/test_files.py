@@ -55,7 +55,9 @@ def test_public_file_is_understood_and_fits(case):
     assert shown["channels"].startswith(f"{channels}:")
     assert shown["observations"].startswith(f"{observations},")
     assert shown["time"].startswith(span)
-    hsde("fit", public_data(name), "--out", "run", settings={**NEURAL, **settings, "train.steps": 5})
+    hsde(
+        "fit", public_data(name), "--out", "run", settings={**NEURAL, **settings, "train.steps": 5}
+    )
     assert np.isfinite(losses("run")).all()
 
 

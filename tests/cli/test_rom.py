@@ -18,7 +18,9 @@ def noisy(columns):
 
 
 def elements(data, **settings):
-    return int(re.search(r"(\d+) elements", hsde("check", data, settings=NEURAL | settings).stdout)[1])
+    return int(
+        re.search(r"(\d+) elements", hsde("check", data, settings=NEURAL | settings).stdout)[1]
+    )
 
 
 def test_elements_span_rows_only_where_the_data_are_smooth():
@@ -138,7 +140,9 @@ def test_many_modes_do_not_depend_on_the_ranks(settings):
 def test_dense_data_do_not_depend_on_the_ranks():
     np.savetxt("smooth.dat", np.c_[TIMES, CIRCLE])
     for ranks in (1, 2, 3):
-        hsde("fit", "smooth.dat", "--out", ranks, ranks=ranks, settings=NEURAL | {"train.steps": 20})
+        hsde(
+            "fit", "smooth.dat", "--out", ranks, ranks=ranks, settings=NEURAL | {"train.steps": 20}
+        )
         assert losses(str(ranks)) == pytest.approx(losses("1"), rel=1e-9)
 
 

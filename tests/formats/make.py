@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-import time
 from contextlib import chdir
 from pathlib import Path
 
@@ -103,12 +102,12 @@ def run(program: Path, line: str) -> None:
 
 
 def run_and_stop(program: Path, line: str, out: Path) -> None:
-    """Stops the job once it has written two checkpoints."""
+    """Stops the job after its first step. A checkpoint at each step slows it enough."""
     words = [*line.split(), "--set", "checkpoint.every_seconds=0"]
-    with subprocess.Popen([program, *words], stdout=subprocess.DEVNULL) as job:
-        while job.poll() is None and not (out / "checkpoint.previous.h5").exists():
-            time.sleep(0.001)
+    with subprocess.Popen([program, *words], stdout=subprocess.PIPE, text=True) as job:
+        next(text for text in job.stdout or () if text.startswith("step "))
         job.send_signal(signal.SIGTERM)
+        job.communicate()
     if job.returncode != 75 or json.loads((out / "summary.json").read_text())["steps"] == 0:
         sys.exit(f"`{line}` did not stop part of the way. Try again.")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from bench import METHODS, Bench, nelbo_a_trial, print_table
 from cycles import period_and_amplitude
-from harness import INPUTS, public_data, summary
+from harness import INPUTS, NEURAL, public_data, summary
 
 WAKE = INPUTS / "data/wake"
 
@@ -93,7 +93,7 @@ def von_karman(bench: Bench) -> None:
         "train": '{optimizer="lbfgs", samples=5, steps=1500}',
     }
     runs = {
-        "no deck": bench.fit(data, "von karman bare"),
+        "a neural drift": bench.fit(data, "von karman neural", NEURAL),
         "`von_karman.toml`": bench.fit("von_karman", "von_karman"),
         "energy-preserving, three modes": bench.fit(data, "von karman quadratic", quadratic),
     }

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from bare import bare, sloshing
 from bench import Bench
 from bounds import bounds
 from harness import ROOT
@@ -19,7 +20,8 @@ from user_models import counts, equations, groundwater
 EXPERIMENTS = {
     experiment.__name__: experiment
     for group in (
-        (league, spiral, nile, rotifers),
+        (league, bare, sloshing),
+        (spiral, nile, rotifers),
         (lorenz, methods, degrees),
         (wake, wake_paper, lorenz96, von_karman, precision),
         (counts, groundwater, equations, bounds),
