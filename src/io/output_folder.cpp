@@ -106,6 +106,15 @@ void spare_inputs(const Paths& inputs, const fs::path& file) {
   }
 }
 
+bool may_be_made(const fs::path& folder) {
+  std::error_code error;
+  fs::path nearest = fs::absolute(folder, error);
+  while (type_of(nearest) == fs::file_type::not_found && nearest.has_relative_path()) {
+    nearest = nearest.parent_path();
+  }
+  return fs::is_directory(nearest, error) && access(nearest.c_str(), W_OK | X_OK) == 0;
+}
+
 /// Removes `files` of one folder. The ledger comes first, for they vouch for each other without it.
 void remove_listed(const Paths& files) {
   if (files.empty()) return;
@@ -139,7 +148,7 @@ void OutputFolder::claim(const FileNames& names) const {
       refuse("{} is in the way: {}. Move it, or choose another --out.", file.string(),
              ledger.contains(name) ? "it is not as hsde wrote it" : "hsde did not write it");
     }
-    create_folder(path_);
+    if (!may_be_made(path_)) create_folder(path_);  // for its error, before any work is done
   });
 }
 
@@ -172,7 +181,10 @@ void OutputFolder::write(const FileNames& names, const std::string& origin,
     }
   };
   claim(names);
-  comm_->on_root([&] { update_ledger(path_, mark); });
+  comm_->on_root([&] {
+    create_folder(path_);
+    update_ledger(path_, mark);
+  });
   try {
     work();
   } catch (...) {
@@ -206,7 +218,8 @@ void OutputFolder::clear(const FileNames& names) const {
     std::error_code error;
     // Beside a user's files the ledger stays: it says that an edited output is no longer hsde's.
     const auto is_spent = [&](const fs::path& file) {
-      return file.filename() == ledger_name || (file.filename() == lock_name && fs::is_empty(file, error));
+      return file.filename() == ledger_name ||
+             (file.filename() == lock_name && fs::is_empty(file, error));
     };
     if (!std::ranges::all_of(fs::directory_iterator(path_, error), is_spent)) return;
     for (const auto name : {ledger_name, lock_name}) remove_file(path_ / name);

@@ -36,7 +36,8 @@ class OutputFolder {
   /// Whether the file is there, and hsde's.
   [[nodiscard]] bool owns(std::string_view name) const;
 
-  /// Refuses if one of `names` is an input, or is there and not hsde's. Then creates the folder.
+  /// Refuses if one of `names` is an input, or is there and not hsde's, or if the folder cannot
+  /// be made.
   void claim(const FileNames& names) const;
   /// Creates the folder, and holds it until this object or the job dies. Refuses one that another
   /// job holds.

@@ -110,7 +110,7 @@ bool Moves::too_shallow(const Structure& structure) const {
 LinearCandidate Moves::deeper(const LinearCandidate& parent) const {
   Structure structure = parent.structure;
   ++structure.memory;
-  return starts_.from_parent(structure, parent);
+  return starts_.from_parent(constrained(structure), parent);
 }
 
 std::vector<LinearCandidate> Moves::afresh(const Structure& structure) const {

@@ -245,13 +245,29 @@ void StructureSearch::open_round() {
     stage_ = Stage::climbing;
     measure_dispersion();
   } else if (stage_ == Stage::climbing) {
-    climb();
+    deepen_plain_chain();
+    if (round_.empty()) climb();
   } else {
     stage_ = Stage::polishing;
     const LinearCandidate& winner = entries_.front().candidate;
     const double affordable = work_left() / effort_.evaluation(winner.structure);
     round_.push_back({winner, static_cast<Index>(std::clamp(affordable, 1.0, 1000.0))});
   }
+}
+
+// Cycles can stand in for a deeper chain and lead the climb away from it, so the best chain without
+// them gains levels for as long as that pays.
+void StructureSearch::deepen_plain_chain() {
+  const auto plain = std::ranges::find_if(entries_, [](const Entry& entry) {
+    const Structure& structure = entry.candidate.structure;
+    return structure.cycles.empty() && structure.trend == Trend::none;
+  });
+  if (plain == entries_.end()) return;
+  const LinearCandidate deeper = moves_.deeper(plain->candidate);
+  if (was_tried(deeper.structure)) return;
+  std::vector<LinearCandidate> starts = moves_.afresh(deeper.structure);
+  starts.insert(starts.begin(), deeper);
+  admit(std::move(starts), 0.15);
 }
 
 void StructureSearch::climb() {

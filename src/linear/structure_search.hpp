@@ -82,6 +82,7 @@ class StructureSearch {
   void close_round();
   void rank_entries();
   void measure_dispersion();
+  void deepen_plain_chain();
   void climb();
   void weigh_late_forecasts();
   [[nodiscard]] LinearCandidate of_channels(const LinearCandidate& candidate) const;

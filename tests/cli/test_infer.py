@@ -127,7 +127,7 @@ def test_times_are_added_as_a_learned_noise_falls():
     """A random walk, seen exactly. The first fit stops early, so the second must add them too."""
     y = np.cumsum(np.random.default_rng(3).normal(size=60))
     np.savetxt("walk.csv", np.c_[np.arange(60), y], header="time y", comments="")
-    settings = {"train.optimizer": "lbfgs"}
+    settings = {**NEURAL, "train.optimizer": "lbfgs"}
     hsde("fit", "walk.csv", settings={**settings, "train.steps": 2})
     assert summary("walk.run")["samples_per_step"] == 9 * 59
     said = hsde(

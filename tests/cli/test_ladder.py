@@ -66,7 +66,7 @@ def test_it_says_what_it_compared_and_draws_the_parts():
     write(seasonal())
     said = hsde("fit", "data.csv", ranks=2).stdout
     found = summary("data.run")
-    for words in ("trend", "a cycle of 12.0", "a network did not help"):
+    for words in ("trend", "a cycle of period 12.0", "a network did not help"):
         assert words in found["model"]
     assert found["model"] in said
     assert all(entry["name"] in said and entry["states"] > 0 for entry in found["candidates"])
@@ -74,7 +74,7 @@ def test_it_says_what_it_compared_and_draws_the_parts():
     assert linear < min(networks)
     assert "no warnings" in hsde("report", "data.run").stdout
     assert Path("data.run/report/parts.png").exists()
-    assert "a cycle of 12.0" in Path("data.run/report/report.html").read_text()
+    assert "a cycle of period 12.0" in Path("data.run/report/report.html").read_text()
 
 
 def test_the_stored_deck_gives_the_model_again_with_no_search():
@@ -168,4 +168,5 @@ def test_few_rows_get_broad_bands_or_a_refusal():
     hsde("fit", "data.csv")
     hsde("forecast", "data.run", "--horizon", 1)
     (row,) = table("data.run/forecast/forecast.csv")
-    assert float(row["q05"]) < 1 and float(row["q95"]) > 2
+    assert float(row["q05"]) < 1
+    assert float(row["q95"]) > 2

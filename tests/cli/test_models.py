@@ -6,9 +6,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from harness import NEURAL, (
+from harness import (
     INPUTS,
     MPIRUN,
+    NEURAL,
     PROGRAM,
     error_of,
     hsde,
@@ -146,7 +147,8 @@ def write_autoregression():
 
 def test_adam_meets_the_spikes_of_precise_rows():
     y = write_autoregression()
-    hsde("fit", "ar.csv", settings={**PRECISE, "model.drift.kind": "linear"})
+    settings = {**PRECISE, "model.drift.kind": "linear", "posterior.kind": "elements"}
+    hsde("fit", "ar.csv", settings=settings)
     residuals = y[1:] - np.polyval(np.polyfit(y[:-1], y[1:], 1), y[:-1])
     exact = len(y) * np.log(2 * np.pi * np.e * residuals.var()) / 2
     assert 0 < summary("ar.run")["nelbo"] - exact < 0.02 * len(y)

@@ -31,7 +31,7 @@ COMMANDS = {
     "run": (FIT, [*RUN, *EQUATIONS]),
     "run/infer": (f"infer run --data pod/coefficients.csv {BRIEF}", RUN),
     "run/sample": ("sample run --paths 2", ["samples.h5"]),
-    "run/forecast": ("forecast run --horizon 2", FORECAST),
+    "run/forecast": ("forecast run --horizon 4", FORECAST),
     "run/evaluate": (f"evaluate run {SKIP}", ["scores.json"]),
     "run/report": (
         f"report run {SKIP}",

@@ -31,7 +31,7 @@ def scores(run, *flags, ranks=1):
 def arrays(command, run, *flags, ranks=1):
     hsde(command, run, "--out", "out", *flags, ranks=ranks)
     with h5py.File("out/samples.h5" if command == "sample" else "out/forecast.h5") as file:
-        return {name: file[name][()] for name in file}
+        return {name: file[name][()] for name in file if name != "internal"}
 
 
 def numbers_of(tree):
@@ -418,7 +418,7 @@ def test_bad_flags_give_one_error(spiral, line, named, ranks):
 
 def test_no_command_overwrites_the_model(spiral):
     run = Path(shutil.copytree(spiral, "run"))
-    before = {path: path.read_bytes() for path in run.iterdir() if path.is_file()}
+    before = {path: path.read_bytes() for path in run.glob("[!.]*") if path.is_file()}
     for name in ("sample", "forecast", "evaluate"):
         hsde(name, run, "--out", run)
     flags = ("--data", DATA / "noise_1.0.csv", "--out", run, "--force")

@@ -93,6 +93,7 @@ def test_a_bad_fit_is_called_so_and_names_stay_text():
         "model.drift.kind": "linear",
         "model.observation.noise": [1e-3] * 3 + [0.01] * 37,
         "model.diffusion.scale": 1e-4,
+        "posterior.kind": "elements",
         "train.steps": 3,
     }
     hsde("fit", "data.h5", settings=settings)

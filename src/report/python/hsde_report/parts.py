@@ -50,6 +50,6 @@ def parts(run: Run) -> Picture:
     return Picture(
         figure,
         f"The posterior mean of each part of the signal, in trial "
-        f"{run.trial_id(run.shown_trials[0])} and after any transform. With the channel's level and "
-        "its noise, they add up to the data.",
+        f"{run.trial_id(run.shown_trials[0])} and after any transform. With the channel's level "
+        "and its noise, they add up to the data.",
     )
