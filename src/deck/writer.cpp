@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <algorithm>
 
 #include <concepts>
 
@@ -85,7 +86,13 @@ std::vector<Entry> entries_in_order(Options options) {
 std::string write_deck(const Options& options) {
   std::string deck;
   std::string_view table;
-  for (const auto& [key, value] : entries_in_order(options)) {
+  auto entries = entries_in_order(options);
+  // A table's keys must stand together.
+  std::map<std::string, std::size_t> place;
+  for (const auto& entry : entries) place.emplace(table_of(entry.key), place.size());
+  std::ranges::stable_sort(
+      entries, {}, [&](const auto& entry) { return place.at(std::string(table_of(entry.key))); });
+  for (const auto& [key, value] : entries) {
     if (table_of(key) != table) {
       table = table_of(key);
       deck += fmt::format("{}[{}]\n", deck.empty() ? "" : "\n", table);

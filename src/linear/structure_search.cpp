@@ -245,8 +245,7 @@ void StructureSearch::open_round() {
     stage_ = Stage::climbing;
     measure_dispersion();
   } else if (stage_ == Stage::climbing) {
-    deepen_plain_chain();
-    if (round_.empty()) climb();
+    climb();
   } else {
     stage_ = Stage::polishing;
     const LinearCandidate& winner = entries_.front().candidate;
@@ -267,12 +266,14 @@ void StructureSearch::deepen_plain_chain() {
   if (was_tried(deeper.structure)) return;
   std::vector<LinearCandidate> starts = moves_.afresh(deeper.structure);
   starts.insert(starts.begin(), deeper);
-  admit(std::move(starts), 0.15);
+  admit(std::move(starts), 0.4);
 }
 
 void StructureSearch::climb() {
   const auto leaders = std::span(entries_).first(std::min(entries_.size(), beam_width));
   const auto parent = std::ranges::find(leaders, false, &Entry::expanded);
+  if (parent == leaders.end()) deepen_plain_chain();
+  if (!round_.empty()) return;
   if (parent == leaders.end() || work_left() < (polishing_share + 0.03) * effort_.budget()) {
     stage_ = Stage::restarting;
     weigh_late_forecasts();
