@@ -69,7 +69,8 @@ void run(const char* data, const char* out) {
   }
   const auto& [low, median, high] = ahead.quantiles;
   for (std::size_t d = 0; d < ahead.channels.size(); ++d) {
-    std::cout << ahead.channels[d] << " at time " << ahead.time[0] << ": " << median[d] << ", from " << low[d] << " to " << high[d] << '\n';
+    std::cout << ahead.channels[d] << " at time " << ahead.time[0] << ": " << median[d] << ", from "
+              << low[d] << " to " << high[d] << '\n';
   }
 }
 

@@ -52,8 +52,9 @@ FittedModel load(MPI_Comm comm, const std::filesystem::path& run,
            file_exists(run / run_file::checkpoint) ? "Finish the fit with `hsde fit --resume`."
                                                    : "Give the folder that `hsde fit` wrote.");
   });
-  const StoredRun stored(ranks, path, drift);
-  if (drift && !std::holds_alternative<UserSpec>(spec_of(stored.recipe().deck.model).drift)) {
+  const bool own_drift = drift != nullptr;
+  const StoredRun stored(ranks, path, std::move(drift));
+  if (own_drift && !std::holds_alternative<UserSpec>(spec_of(stored.recipe().deck.model).drift)) {
     refuse("{} has a built-in drift. Load it without one of your own.", path.string());
   }
   return FittedModel(std::make_shared<const Fitted>(read_results(stored, path)));

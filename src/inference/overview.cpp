@@ -86,9 +86,9 @@ std::string_view segment_noun(const Problem& problem) {
 }  // namespace
 
 std::string describe_model(const ModelSpec& model) {
-  constexpr std::array<const char*, std::variant_size_v<DriftSpec>> drifts{
-      "a linear drift", "a plain network", "a neural drift", "a polynomial drift",
-      "a drift of your own"};
+  constexpr std::array drifts{"a linear drift", "a plain network", "a neural drift",
+                              "a polynomial drift", "a drift of your own"};
+  static_assert(drifts.size() == std::variant_size_v<DriftSpec>);
   return fmt::format("{} in {}{}", drifts.at(model.drift.index()), counted(model.dim, "state"),
                      model.has_counts() ? ", seen through counts" : "");
 }

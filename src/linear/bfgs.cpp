@@ -32,7 +32,7 @@ double interpolate_bracket(const LinePoint& low, const LinePoint& high) {
 
 }  // namespace
 
-Bfgs::Bfgs(Vector start, BfgsOptions options) : options_(std::move(options)) {
+Bfgs::Bfgs(const Vector& start, BfgsOptions options) : options_(std::move(options)) {
   if (options_.lower.size() == 0) options_.lower = Vector::Constant(start.size(), -HUGE_VAL);
   at_.point = start.cwiseMax(options_.lower);
   forget();

@@ -38,7 +38,7 @@ enum class BfgsStatus {
 class Bfgs {
  public:
   Bfgs() = default;
-  explicit Bfgs(Vector start, BfgsOptions options = {});
+  explicit Bfgs(const Vector& start, BfgsOptions options = {});
 
   /// The first call evaluates the start. Each later one searches along one line, which mostly
   /// takes one evaluation, and at most 20. It does nothing once finished.

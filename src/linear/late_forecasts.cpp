@@ -46,6 +46,7 @@ std::vector<LateForecasts::Leg> LateForecasts::legs_of(std::span<const TrialRows
 Schedule LateForecasts::schedule_of(const std::vector<Leg>& legs, Index inputs) {
   const Matrix blank = Matrix::Constant(1, legs.empty() ? 0 : legs[0].trial->values.cols(), NAN);
   std::vector<Stretch> stretches;
+  stretches.reserve(legs.size());
   for (const auto& [trial, rows, blind] : legs) {
     stretches.push_back(
         {std::span(trial->time).subspan(rows.begin, rows.size() + 1),

@@ -172,8 +172,8 @@ Vector fourier_readout(std::span<const TrialRows> trials, double frequency) {
       waves(0, n) = std::cos(frequency * trial.time[n]);
       waves(1, n) = -std::sin(frequency * trial.time[n]);
     }
-    coefficients.push_back(product(waves, tapered_values(trial)) /
-                           std::max(trial.fitted, Index{1}));
+    coefficients.emplace_back(product(waves, tapered_values(trial)) /
+                              std::max(trial.fitted, Index{1}));
     power += coefficients.back().colwise().squaredNorm().transpose();
   }
   // The cross-spectrum with the strongest channel is free of each trial's phase.

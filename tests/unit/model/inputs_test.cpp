@@ -16,7 +16,8 @@ struct ForcedDrift {
         start(starting_point(options, awkward_moments(2, 2), 0)),
         model(spec_of(options), start.units) {
     const ModelSpec spec = spec_of(options);
-    if (spec.polynomial() != nullptr) pin_terms(model, *spec.polynomial(), {"x", "x (10^6/ml)", "u", "v"});
+    if (spec.polynomial() != nullptr)
+      pin_terms(model, *spec.polynomial(), {"x", "x (10^6/ml)", "u", "v"});
     model.start(options, start);
   }
 

@@ -4,9 +4,9 @@
 
 #include "linalg/marginal.hpp"
 #include "model/model.hpp"
-#include "support/checks.hpp"
 #include "plan/plan.hpp"
 #include "plan/starting_values.hpp"
+#include "support/checks.hpp"
 
 namespace hsde {
 
