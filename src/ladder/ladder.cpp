@@ -185,6 +185,8 @@ bool Ladder::run(Driver& driver) {
     if (error) scores.assign(forecasts_.origins.size(), HUGE_VAL);
     if (!going) break;
     scores_.push_back(std::move(scores));
+    const bool logged = data_->comm().is_root() && !error && !contestant->history.empty();
+    losses_.push_back(data_->comm().sum(logged ? contestant->history.back() : 0.0));
     contestant.reset();
   }
   seconds_ = MPI_Wtime() - began;
@@ -197,9 +199,9 @@ std::size_t Ladder::best_entrant() const {
   for (const Trial& trial : contest_.timeline().trials) held_out += trial.held_out.size();
   std::size_t best = 0;
   for (std::size_t n = 1; n < scores_.size(); ++n) {
-    if (beats(scores_[n], scores_[0], held_out / forecasts_.leads) &&
-        as_vector(scores_[n]).sum() < as_vector(scores_[best]).sum())
-      best = n;
+    // Between networks, more states must also earn a better bound on the likelihood.
+    const bool earned = best == 0 || losses_[n] < losses_[best];
+    if (earned && beats(scores_[n], scores_[best], held_out / forecasts_.leads)) best = n;
   }
   return best;
 }
@@ -254,15 +256,15 @@ Course Ladder::winner(const Notify& notify) const {
 
 Numbers Ladder::save() const {
   NumberWriter saved;
-  saved(search_->save(), deep_search_ ? deep_search_->save() : Numbers{}, scores_, seconds_,
-        contestant != nullptr);
+  saved(search_->save(), deep_search_ ? deep_search_->save() : Numbers{}, scores_, losses_,
+        seconds_, contestant != nullptr);
   return std::move(saved.numbers);
 }
 
 void Ladder::restore(const Numbers& saved) {
   Numbers search, deep_search;
   bool has_contestant = false;
-  NumberReader{saved}(search, deep_search, scores_, seconds_, has_contestant);
+  NumberReader{saved}(search, deep_search, scores_, losses_, seconds_, has_contestant);
   search_->restore(search);
   if (deep_search_) deep_search_->restore(deep_search);
   if (has_contestant) start_contestant();

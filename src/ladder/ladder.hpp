@@ -54,6 +54,7 @@ class Ladder {
   std::optional<StructureSearch> search_;
   std::optional<StructureSearch> deep_search_;  // of one chain, where the channels are few
   std::vector<Numbers> scores_;                 // of the entrants so far, at each origin
+  Numbers losses_;                              // the last of each
   double seconds_ = 0;
 };
 
