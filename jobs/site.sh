@@ -11,8 +11,16 @@
 
 HSDE_PROGRAM=${HSDE_PROGRAM:-$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")/build/bin/hsde}
 
-# One of `srun --mpi=list`.
-HSDE_SRUN_MPI=${HSDE_SRUN_MPI:-pmix}
+# One of `srun --mpi=list`, or empty for the site's default, which is right for Cray's MPI. Open MPI
+# needs pmix. Intel MPI and MPICH need pmi2; Intel's also needs I_MPI_PMI_LIBRARY=.../libpmi2.so.
+if [[ ! -v HSDE_SRUN_MPI ]]; then
+  case $(ldd "$HSDE_PROGRAM" 2>/dev/null || true) in
+    *libopen-pal*) HSDE_SRUN_MPI=pmix ;;
+    */cray/* | *libmpi_cray*) HSDE_SRUN_MPI= ;;
+    *libmpich* | *libmpi.so.12*) HSDE_SRUN_MPI=pmi2 ;;
+    *) HSDE_SRUN_MPI= ;;
+  esac
+fi
 
 # How often many_nodes.sbatch may go back in the queue.
 HSDE_MAX_REQUEUES=${HSDE_MAX_REQUEUES:-20}
@@ -22,7 +30,7 @@ export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 # hsde_launch [SRUN_OPTION...] COMMAND...
 # Unlike mpirun, srun lets SLURM's warning signal reach every rank. If a rank dies, --wait ends the
-# others; --kill-on-bad-exit would also strike at a stop, and hide its exit code.
+# others. A site's KillOnBadExit is turned off: it would also strike at a stop, and hide its code.
 hsde_launch() {
-  srun --mpi="$HSDE_SRUN_MPI" --wait=60 "$@"
+  srun ${HSDE_SRUN_MPI:+"--mpi=$HSDE_SRUN_MPI"} --kill-on-bad-exit=0 --wait=60 "$@"
 }

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>
@@ -51,10 +51,29 @@ void catch_stop_signals() {
   std::_Exit(static_cast<int>(failure));
 }
 
+/// If srun and MPI do not understand each other, each task runs alone, and all write one folder.
+void check_launch(const Communicator& comm) {
+  const auto number = [](const char* name) {
+    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+    return value != nullptr ? std::strtol(value, nullptr, 10) : 0;
+  };
+  // mpirun starts its daemons as a step, and a terminal's step runs only one task's commands.
+  const bool by_srun =
+      number("OMPI_COMM_WORLD_SIZE") + number("MPI_LOCALNRANKS") + number("SLURM_PTY_PORT") == 0;
+  const auto tasks = number("SLURM_STEP_NUM_TASKS");
+  if (!by_srun || tasks <= 1 || comm.size() > 1) return;
+  refuse(
+      "srun started {} tasks, but MPI sees only this one. Give srun the --mpi that suits your MPI "
+      "(`srun --mpi=list`; HSDE_SRUN_MPI in jobs/site.sh). To run them apart on purpose, unset "
+      "SLURM_STEP_NUM_TASKS.",
+      tasks);
+}
+
 int run(const std::vector<std::string>& words) {
   const Communicator comm(MPI_COMM_WORLD);
   Console console(comm.is_root());
   try {
+    check_launch(comm);
     return execute(parse_arguments(words), comm, console);
   } catch (const RankError& error) {
     abort_job(error.failure(), error.what());

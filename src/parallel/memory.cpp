@@ -1,7 +1,10 @@
 #include "parallel/memory.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -9,7 +12,8 @@
 namespace hsde {
 namespace {
 
-/// A rank's part of the node's memory, which a control group may limit, as under SLURM.
+/// A rank's part of the node's memory, which a control group may limit, as under SLURM; or
+/// what `ulimit -v` and `ulimit -d` leave, beside what MPI and the libraries have mapped.
 double rank_memory(const Communicator& comm) {
   double bytes =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
@@ -25,7 +29,19 @@ double rank_memory(const Communicator& comm) {
       if (!group.has_relative_path()) break;
     }
   }
-  return bytes / comm.ranks_on_node();
+  bytes /= comm.ranks_on_node();
+  std::array<double, 6> pages{};  // all are first, and those of data last
+  std::ifstream usage("/proc/self/statm");
+  for (double& count : pages) usage >> count;
+  for (const auto& [resource, used] :
+       {std::pair{RLIMIT_AS, pages.front()}, {RLIMIT_DATA, pages.back()}}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+      bytes = std::clamp(
+          static_cast<double>(limit.rlim_cur) - used * static_cast<double>(sysconf(_SC_PAGESIZE)),
+          0.0, bytes);
+    }
+  }
+  return bytes;
 }
 
 }  // namespace

@@ -36,6 +36,7 @@ MpiDefault=none
 MailProg=/bin/true
 ReturnToService=2
 KillWait=10
+KillOnBadExit=1
 NodeName=a NodeHostname=localhost NodeAddr=127.0.0.1 Port=17001 CPUs=2
 NodeName=b NodeHostname=localhost NodeAddr=127.0.0.1 Port=17002 CPUs=2
 PartitionName=test Nodes=ALL Default=YES State=UP

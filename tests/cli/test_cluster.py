@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import PROGRAM, ROOT, hsde, losses, summary, table
+from harness import PROGRAM, ROOT, error_of, hsde, losses, summary, table
 from runs import outcome, require_namespaces, running, wait_for_plan, wait_until, write_deck
 
 HERE = Path(__file__).parent
@@ -106,6 +106,15 @@ def test_one_node_stops_when_signalled_and_goes_on_when_submitted_again(slurm):
     job = slurm.submit("one_node.sbatch", ["--ntasks=1"], "deck.toml", f"--set=train.steps={steps}")
     assert slurm.wait(job) == ("COMPLETED", "0:0", 0)
     assert f"Resuming from step {steps - 5}." in Path(f"hsde-{job}.log").read_text()
+
+
+def test_tasks_that_mpi_does_not_join_are_refused(monkeypatch):
+    write_deck()
+    # This Open MPI aborts under a plain srun, where others start alone.
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    assert "srun started 4 tasks" in error_of(hsde("fit", "deck.toml", expect=2))
+    assert not Path("deck.run").exists()
+    hsde("check", "deck.toml", ranks=2)
 
 
 def test_seeds(slurm):
