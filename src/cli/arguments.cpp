@@ -1,6 +1,7 @@
 #include "cli/arguments.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -156,9 +157,11 @@ void define(CLI::App& app, ReportCommand& report) {
 
 void define(CLI::App& app, PodCommand& pod) {
   PodOptions& options = pod.options;
-  app.add_option("SNAPSHOTS", pod.snapshots, "An HDF5 file with /snapshots [frames, ...]")
+  app.add_option("SNAPSHOTS", pod.snapshots, "An HDF5, netCDF, MATLAB or .npy file of fields")
       ->required()
       ->type_name("");
+  app.add_option("--variable", options.variable,
+                 "Their array (default: snapshots, or the largest)");
   app.add_option("--modes", options.modes, "How many modes");
   app.add_option("--energy", options.energy, "Or the fraction of the energy that they must hold");
   app.add_option("--train", options.train, "The frames that make the modes, counted from 0")

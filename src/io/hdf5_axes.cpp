@@ -1,6 +1,6 @@
 #include "io/hdf5_axes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hdf5_hl.h>
 
 #include "io/hdf5_handle.hpp"

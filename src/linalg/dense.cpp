@@ -2,7 +2,9 @@
 
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
+#include <Eigen/QR>
 #include <algorithm>
+#include <optional>
 
 #include "base/fail.hpp"
 #include "linalg/factor.hpp"
@@ -72,9 +74,46 @@ Matrix pseudo_inverse(const Matrix& a) {
   return weighted * Matrix(unit * axes).transpose();
 }
 
-PrincipalAxes principal_axes(const Matrix& covariance) {
+namespace {
+
+PrincipalAxes all_axes(const Matrix& covariance) {
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(covariance);
-  PrincipalAxes result{solver.eigenvalues().reverse(), solver.eigenvectors().rowwise().reverse()};
+  return {solver.eigenvalues().reverse(), solver.eigenvectors().rowwise().reverse()};
+}
+
+/// For a large covariance of low rank r, as that of few rows is, in n^2 r steps and not n^3: a
+/// Cholesky factor with pivots spans its range. None for any other matrix.
+std::optional<PrincipalAxes> low_rank_axes(const Matrix& covariance) {
+  const Index size = covariance.rows();
+  if (size <= 256) return {};
+  Eigen::MatrixXd factor(size, size / 4);
+  Vector left = covariance.diagonal();
+  const double rounding = 1e-12 * left.maxCoeff();
+  Index rank = 0;
+  for (Index pivot = 0; left.maxCoeff(&pivot) > rounding; ++rank) {
+    if (rank == factor.cols()) return {};
+    factor.col(rank) = covariance.row(pivot).transpose() -
+                       factor.leftCols(rank) * factor.row(pivot).head(rank).transpose();
+    factor.col(rank) /= std::sqrt(left(pivot));
+    left -= factor.col(rank).cwiseAbs2();
+  }
+  const Matrix range = factor.leftCols(rank);
+  if (rank == 0 ||
+      !((covariance - range * range.transpose()).cwiseAbs().maxCoeff() <= 4 * rounding))
+    return {};
+  PrincipalAxes result{Vector::Zero(size), range.householderQr().householderQ()};
+  const Matrix within = result.axes.leftCols(rank).transpose() * range;
+  const PrincipalAxes small = all_axes(within * within.transpose());
+  result.variances.head(rank) = small.variances;
+  result.axes.leftCols(rank) *= small.axes;
+  return result;
+}
+
+}  // namespace
+
+PrincipalAxes principal_axes(const Matrix& covariance) {
+  std::optional<PrincipalAxes> few = low_rank_axes(covariance);
+  PrincipalAxes result = few ? std::move(*few) : all_axes(covariance);
   for (auto axis : result.axes.colwise()) {
     // Entries often tie for the largest; a tie at this odd fraction of it is unlikely.
     const double large = 0.613 * axis.cwiseAbs().maxCoeff();

@@ -80,9 +80,9 @@ std::optional<Components> Components::independent(std::span<const TrialRows> tri
   if (made.kept_.empty() || std::ssize(made.kept_) == dim) return {};
   Matrix tied = Matrix::Identity(dim, dim) - made.loadings_;
   for (const Index d : made.kept_) tied.row(d) = Vector::Unit(dim, d).transpose();
-  made.loadings_ = tied(Eigen::all, made.kept_);
+  made.loadings_ = tied(Eigen::indexing::all, made.kept_);
   for (const TrialRows& trial : trials) {
-    made.add_trial(trial, trial.values.topRows(trial.fitted)(Eigen::all, made.kept_));
+    made.add_trial(trial, trial.values.topRows(trial.fitted)(Eigen::indexing::all, made.kept_));
   }
   return made;
 }
@@ -90,7 +90,7 @@ std::optional<Components> Components::independent(std::span<const TrialRows> tri
 // A channel is made only of earlier ones, so the result is lower triangular too.
 Matrix Components::lifted_factor(const Matrix& lower) const {
   Matrix factor = Matrix::Zero(loadings_.rows(), loadings_.rows());
-  factor(Eigen::all, kept_) = product(loadings_, lower);
+  factor(Eigen::indexing::all, kept_) = product(loadings_, lower);
   return factor;
 }
 

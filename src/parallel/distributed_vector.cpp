@@ -15,19 +15,34 @@ void destroy_vec(Vec* vec) {
   static_cast<void>(VecDestroy(vec));
 }
 
+namespace {
+
+/// TAO locks its iterate while it asks for the loss, and PETSc then lends it only for reading.
+bool is_locked([[maybe_unused]] Vec vec) {
+  PetscInt locks = 0;
+  static_cast<void>(VecLockGet(vec, &locks));
+  return locks > 0;
+}
+
+}  // namespace
+
 Entries::Entries(Vec vec) : vec_(vec) {
   check_petsc(VecGhostGetLocalForm(vec, &local_form_));
   Vec lender = local_form_ != nullptr ? local_form_ : vec;
   PetscInt count = 0;
   double* first = nullptr;
   check_petsc(VecGetLocalSize(lender, &count));
-  check_petsc(VecGetArray(lender, &first));
+  check_petsc(is_locked(lender) ? VecGetArrayRead(lender, const_cast<const double**>(&first))
+                                : VecGetArray(lender, &first));
   static_cast<std::span<double>&>(*this) = {first, static_cast<std::size_t>(count)};
 }
 
 Entries::~Entries() {
   double* first = data();
-  static_cast<void>(VecRestoreArray(local_form_ != nullptr ? local_form_ : vec_, &first));
+  Vec lender = local_form_ != nullptr ? local_form_ : vec_;
+  static_cast<void>(is_locked(lender)
+                        ? VecRestoreArrayRead(lender, const_cast<const double**>(&first))
+                        : VecRestoreArray(lender, &first));
   static_cast<void>(VecGhostRestoreLocalForm(vec_, &local_form_));
 }
 

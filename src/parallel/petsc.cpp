@@ -1,6 +1,6 @@
 #include "parallel/petsc.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <petscsys.h>
 
 #include <type_traits>
@@ -19,7 +19,7 @@ void check_petsc(int code) {
                           code == PETSC_ERR_ARG_OUTOFRANGE || code == PETSC_ERR_USER ||
                           code == PETSC_ERR_FILE_OPEN;
   const char* kind = nullptr;
-  char* detail = nullptr;
+  std::conditional_t<PETSC_VERSION_GE(3, 25, 0), const char*, char*> detail = nullptr;
   static_cast<void>(PetscErrorMessage(static_cast<PetscErrorCode>(code), &kind, &detail));
   const char* cause = detail != nullptr && *detail != '\0' ? detail : kind;
   throw RankError(bad_option ? Failure::input : Failure::io,

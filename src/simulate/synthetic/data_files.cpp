@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "io/csv_output.hpp"
 #include "io/hdf5_writer.hpp"

@@ -1,6 +1,6 @@
 #include "helmholtz/path_cost.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "data/refusal.hpp"
 #include "helmholtz/cubic_drift.hpp"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <limits>
 
@@ -140,6 +140,18 @@ void expect_decomposition(const Eigensolver<T>& solver, Index lane, const Matrix
   EXPECT_TRUE(is_within((rebuilt - a).cwiseAbs().maxCoeff() / expected(0), tolerance));
   std::sort(values.begin(), values.end(), std::greater());
   EXPECT_TRUE(is_close(values, expected, tolerance));
+}
+
+TEST(PrincipalAxes, OfALargeMatrixAreCompleteWhateverItsRank) {
+  constexpr Index size = 260;
+  const Matrix rows = Matrix::Random(9, size);
+  const Matrix low_rank = times(rows.transpose(), rows);
+  for (const Matrix& a : {low_rank, Matrix(low_rank - 1e-3 * Matrix::Identity(size, size))}) {
+    const auto [variances, axes] = principal_axes(a);
+    EXPECT_TRUE(std::is_sorted(variances.begin(), variances.end(), std::greater()));
+    EXPECT_TRUE(is_close(times(axes, axes.transpose()), Matrix::Identity(size, size), 1e-12));
+    EXPECT_TRUE(is_close(times(axes, variances.asDiagonal() * axes.transpose()), a, 1e-12));
+  }
 }
 
 TYPED_TEST(Core, EigensolverMatchesEigenOnMixedLanes) {

@@ -1,6 +1,6 @@
 #include "objective/fisher.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/problem.hpp"
 
