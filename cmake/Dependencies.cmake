@@ -12,7 +12,11 @@ if(NOT HDF5_IS_PARALLEL)
   message(FATAL_ERROR "The HDF5 in ${HDF5_INCLUDE_DIRS} is serial. Set HDF5_ROOT to a parallel one.")
 endif()
 
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+# Eigen 5 is not compatible with a request for 3.4.
+find_package(Eigen3 REQUIRED NO_MODULE)
+if(Eigen3_VERSION VERSION_LESS 3.4)
+  message(FATAL_ERROR "Eigen is ${Eigen3_VERSION}. Put 3.4 or later on CMAKE_PREFIX_PATH.")
+endif()
 find_path(XSIMD_INCLUDE_DIR xsimd/xsimd.hpp REQUIRED)  # Debian's CMake target is broken
 find_package(fmt REQUIRED)
 find_package(tomlplusplus REQUIRED)
@@ -22,6 +26,13 @@ find_package(date REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
+
+# Each of these reads one kind of file, which a build without it refuses. Debian's netcdf_mpi uses
+# the parallel HDF5. Its matio brings the serial one, which versioned symbols keep apart.
+find_path(NETCDF_INCLUDE_DIR netcdf.h PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/netcdf/mpi/include)
+find_library(NETCDF_LIBRARY NAMES netcdf_mpi netcdf NAMES_PER_DIR)
+find_path(MATIO_INCLUDE_DIR matio.h)
+find_library(MATIO_LIBRARY matio)
 
 # Only `hsde report` needs Python. Debian's python3-* packages serve /usr/bin/python3, which need
 # not be the first on PATH.

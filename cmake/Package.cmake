@@ -10,5 +10,6 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "openmpi-bin, python3-h5py, python3-jinja2, python3-matplotlib")
 # To link the library.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-  "libslepc-real-dev, libhdf5-openmpi-dev, libfmt-dev, libtomlplusplus-dev, libcsv-dev")
+  "libslepc-real-dev, libhdf5-openmpi-dev, libfmt-dev, libtomlplusplus-dev, libcsv-dev, \
+libnetcdf-mpi-dev, libmatio-dev")
 include(CPack)

@@ -77,11 +77,12 @@ packages=(
   openmpi-bin libopenmpi-dev libpetsc-real-dev libslepc-real-dev libhdf5-openmpi-dev libopenblas-dev
   libeigen3-dev libxsimd-dev librandom123-dev
   libfmt-dev libtomlplusplus-dev nlohmann-json3-dev libcli11-dev libcsv-dev
-  libhowardhinnant-date-dev
+  libhowardhinnant-date-dev libnetcdf-mpi-dev libmatio-dev
   python3-matplotlib python3-jinja2 python3-h5py
 )
 if [[ $tests == ON ]]; then
-  packages+=(libgtest-dev python3-pytest python3-numpy python3-xarray python3-h5netcdf procps strace)
+  packages+=(libgtest-dev python3-pytest python3-numpy python3-xarray python3-h5netcdf)
+  packages+=(python3-scipy procps strace)
   # The cluster tests start a SLURM of their own, which only root can do.
   if ((EUID == 0)); then packages+=(slurm-wlm munge iproute2); fi
 fi

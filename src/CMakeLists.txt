@@ -17,6 +17,17 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_source_files_properties(data/dates.cpp PROPERTIES COMPILE_OPTIONS -Wno-stringop-overflow)
 endif()
 
+foreach(name netcdf matio)
+  string(TOUPPER ${name} NAME)
+  if(HSDE_WITH_${NAME} AND ${NAME}_LIBRARY AND ${NAME}_INCLUDE_DIR)
+    target_link_libraries(hsde PRIVATE ${${NAME}_LIBRARY})
+    set_source_files_properties(readers/arrays/${name}_file.cpp PROPERTIES
+      COMPILE_DEFINITIONS HSDE_WITH_${NAME} COMPILE_OPTIONS -I${${NAME}_INCLUDE_DIR})
+  else()
+    message(STATUS "Building without ${name}: its files will be refused")
+  endif()
+endforeach()
+
 add_subdirectory(cli)
 
 # The program looks in ../share/hsde, here as in an installation.

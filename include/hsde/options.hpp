@@ -20,17 +20,28 @@ using NumberRows = std::vector<Numbers>;
 /// A column's name, or its number counted from 1.
 using Column = std::variant<std::string, int>;
 
+/// One column, or those that make up a date.
+using TimeColumns = std::variant<std::string, int, std::vector<Column>>;
+
+/// The numbers that mark a missing value, and the words that do.
+struct MissingMarks : Numbers {
+  using Numbers::Numbers;
+  using Numbers::operator=;
+  std::vector<std::string> words{};
+};
+
 class UserDrift;  // hsde/drift.hpp
 
 struct InputOptions {
   std::vector<Column> columns;
   std::vector<std::filesystem::path> path;
   std::string interpolation = "hold";
+  std::optional<std::string> stamped{};
 };
 
 struct DataOptions {
   std::vector<std::filesystem::path> path;
-  std::optional<Column> time;
+  std::optional<TimeColumns> time;
   std::optional<double> time_step;
   std::optional<std::string> time_format;
   std::optional<Column> trial;
@@ -41,13 +52,14 @@ struct DataOptions {
   std::optional<Column> unit;
   Numbers start, end;
   std::optional<Column> exposure;
-  Numbers missing;
+  MissingMarks missing;
   std::string transform = "none";
   int stride = 1;
   std::vector<std::array<double, 2>> windows;
   int holdout = 0;
   std::variant<std::vector<std::string>, double> holdout_trials;  ///< ids, or a fraction
   InputOptions inputs;
+  std::optional<std::string> encoding{};
 };
 
 struct DriftOptions {

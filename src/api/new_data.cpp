@@ -1,6 +1,7 @@
 #include "api/new_data.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "plan/data_review.hpp"
 #include "readers/read_dataset.hpp"

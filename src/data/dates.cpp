@@ -1,10 +1,12 @@
 #include "data/dates.hpp"
 
 #include <date/date.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <locale>
@@ -15,11 +17,13 @@ namespace {
 
 using Days = std::chrono::duration<double, date::days::period>;
 
-constexpr std::array day_formats = {
-    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d",    "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y",
-    "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%Y-%m",    "%Y/%m",    "%b %Y"};
-constexpr std::array clock_formats = {"T%H:%M:%S",    " %H:%M:%S", "T%H:%M", " %H:%M",
-                                      " %I:%M:%S %p", " %I:%M %p", "T%H%M%S"};
+constexpr std::array day_formats = {"%Y-%m-%d", "%Y/%m/%d",  "%Y.%m.%d", "%Y%m%d",   "%d.%m.%Y",
+                                    "%d/%m/%Y", "%m/%d/%Y",  "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y",
+                                    "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%Y-%m",    "%Y/%m",
+                                    "%b %Y",    "%Y %b",     "%Y-%b",    "%Y-%b-%d", "%Y DAY %j",
+                                    "%Y Q%q",   "%YQ%q",     "%Y-Q%q",   "Q%q %Y",   "Q%q-%Y"};
+constexpr std::array clock_formats = {"T%H:%M:%S",    " %H:%M:%S", "T%H:%M",  " %H:%M",
+                                      " %I:%M:%S %p", " %I:%M %p", "T%H%M%S", " %H.%M.%S"};
 constexpr std::array zone_formats = {"", "Z", " UTC", " %Ez", " %z"};
 
 /// Whether a minus after the time of day lacks the digits of an offset, on which date.h overflows.
@@ -33,6 +37,35 @@ bool has_broken_offset(std::string_view text, std::string_view format) {
     }
   }
   return false;
+}
+
+void replace_code(std::string& format, std::string_view code, std::string_view by) {
+  if (const std::size_t at = format.find(code); at != format.npos)
+    format.replace(at, code.size(), by);
+}
+
+/// As date.h needs it: its %S takes any fraction, and it ignores %p beside %H.
+std::string in_known_codes(std::string format) {
+  for (const char* fraction : {"%S.%f", "%S,%f"}) replace_code(format, fraction, "%S");
+  replace_code(format, "%s.%f", "%s");
+  if (format.find("%p") == format.npos) return format;
+  replace_code(format, "%T", "%H:%M:%S");
+  replace_code(format, "%R", "%H:%M");
+  replace_code(format, "%H", "%I");
+  return format;
+}
+
+/// All letters but those of the codes.
+std::string in_capitals(std::string_view text) {
+  std::string capitals(text);
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '%') {
+      at += text.substr(at + 1).find_first_of("EO0123456789") == 0 ? 2 : 1;
+    } else {
+      capitals[at] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[at])));
+    }
+  }
+  return capitals;
 }
 
 }  // namespace
@@ -60,11 +93,10 @@ DateReader::DateReader(std::vector<std::string> formats, int least_year)
 }
 
 DateReader DateReader::exactly(const std::string& format) {
-  return {{format}, 0};
+  return {{in_known_codes(format)}, 0};
 }
 
-std::vector<DateReader> DateReader::candidates(std::string_view example) {
-  constexpr int least_year = 1000;  // "01/02/03" must not be read as the year 1 or 3
+std::vector<DateReader> DateReader::candidates(std::string_view example, int least_year) {
   std::vector<DateReader> readers;
   for (const std::string day : day_formats) {
     std::vector<std::string> formats{day};
@@ -87,10 +119,25 @@ std::optional<double> DateReader::read(std::string_view text) {
   return {};
 }
 
-std::optional<double> DateReader::read_as(std::string_view text, const std::string& format) {
+std::optional<double> DateReader::read_as(std::string_view cell, const std::string& given) {
+  if (given == "%s") {
+    double seconds = NAN;
+    const char* const end = cell.data() + cell.size();
+    if (std::from_chars(cell.data(), end, seconds).ptr != end || !std::isfinite(seconds)) return {};
+    return Days(std::chrono::duration<double>(seconds)).count();
+  }
+  std::string text = in_capitals(cell);
+  std::string format = in_capitals(given);
+  replace_code(format, "%q", "%m");
   if (has_broken_offset(text, format)) return {};
+  // The seconds may have a decimal comma.
+  const std::size_t comma = text.rfind(',');
+  if (comma != text.npos && comma > 5 && text[comma - 3] == ':' && text[comma - 6] == ':' &&
+      format.find("%S,") == format.npos) {
+    text[comma] = '.';
+  }
   stream_.clear();
-  stream_.str(std::string(text));
+  stream_.str(text);
   date::fields<std::chrono::nanoseconds> fields;
   std::chrono::minutes offset{0};
   date::from_stream(stream_, format.c_str(), fields, static_cast<std::string*>(nullptr), &offset);
@@ -102,11 +149,14 @@ std::optional<double> DateReader::read_as(std::string_view text, const std::stri
   };
   const bool has_day = fields.ymd.day().ok() || mentions("%d") || mentions("%F");
   const bool has_month = fields.ymd.month().ok() || mentions("%m") || has_day;
-  const date::year_month_day day(fields.ymd.year(), has_month ? fields.ymd.month() : date::January,
+  date::month month = has_month ? fields.ymd.month() : date::January;
+  if (given.find("%q") != given.npos) month = date::month(3 * unsigned{month} - 2);
+  const date::year_month_day day(fields.ymd.year(), month,
                                  has_day ? fields.ymd.day() : date::day(1));
-  if (!day.ok() || day.year() < date::year(least_year_) || !fields.tod.in_conventional_range()) {
-    return {};
-  }
+  // Loggers end a day with 24:00.
+  const bool in_day =
+      fields.tod.in_conventional_range() || fields.tod.to_duration() == date::days(1);
+  if (!day.ok() || day.year() < date::year(least_year_) || !in_day) return {};
   return date::sys_days(day).time_since_epoch().count() +
          Days(fields.tod.to_duration() - offset).count();
 }

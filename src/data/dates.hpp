@@ -17,11 +17,13 @@ namespace hsde {
 class DateReader {
  public:
   /// Reads exactly `format`, as in strptime. The month and the day default to the first.
+  /// Knows %f after %S, %s for seconds since 1970, and %q for a quarter.
   [[nodiscard]] static DateReader exactly(const std::string& format);
 
   /// A reader for each common way to write a day that `example` could be in. Each takes any usual
-  /// time of day after the day.
-  [[nodiscard]] static std::vector<DateReader> candidates(std::string_view example);
+  /// time of day after the day. By default "01/02/03" is not of the year 1 or 3.
+  [[nodiscard]] static std::vector<DateReader> candidates(std::string_view example,
+                                                          int least_year = 1000);
 
   [[nodiscard]] std::optional<double> read(std::string_view text);
 
@@ -31,7 +33,7 @@ class DateReader {
  private:
   DateReader(std::vector<std::string> formats, int least_year);
 
-  [[nodiscard]] std::optional<double> read_as(std::string_view text, const std::string& format);
+  [[nodiscard]] std::optional<double> read_as(std::string_view cell, const std::string& given);
 
   std::vector<std::string> formats_;
   int least_year_;

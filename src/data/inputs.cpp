@@ -40,6 +40,7 @@ void Inputs::add(const Series& series, const std::string& origin, const DataOpti
     }
     names.push_back(name);
     auto& of_trial = signals.emplace_back(std::max<std::size_t>(1, series.trials.size()));
+    std::vector<Signal> given(of_trial.size());
     Index marked = 0;
     for (const Index row : order) {
       const double value = series.input_values[row * count + u];
@@ -48,15 +49,26 @@ void Inputs::add(const Series& series, const std::string& origin, const DataOpti
         continue;
       }
       const Index trial = series.trial.empty() ? 0 : series.trial[row];
-      Signal& known = of_trial[trial];
+      Signal& known = given[trial];
       if (known.time.empty() || known.time.back() < series.time[row]) {
-        known.append(series.time[row], value, held);
+        known.time.push_back(series.time[row]);
+        known.value.push_back(value);
       } else if (known.value.back() != value) {
         refuse("{}: the input {} is both {} and {} at the time {}{}. Keep one.", origin,
                excerpt(name), known.value.back(), value,
                format_time(series.time[row], series.dated),
                of_trial.size() > 1 ? " of trial " + excerpt(series.trials[trial]) : "");
       }
+    }
+    for (std::size_t trial = 0; trial < given.size(); ++trial) {
+      auto& [times, values] = given[trial];
+      if (options.inputs.stamped == "end" && times.size() > 1) {
+        // Each value moves to the time before it. The first period is as long as the second.
+        times.insert(times.begin(), times[0] - (times[1] - times[0]));
+        values.push_back(values.back());
+      }
+      for (std::size_t i = 0; i < times.size(); ++i)
+        of_trial[trial].append(times[i], values[i], held);
     }
     if (marked > 0) {
       notify(fmt::format("{}: data.missing makes {} value(s) of the input {} missing.", origin,

@@ -202,6 +202,11 @@ Timeline select_rows(const RowLabels& rows, const DataOptions& options, const No
 
   Timeline timeline;
   timeline.dated = rows.dated;
+  if (windows.empty()) {  // every rank holds these, so they must not grow by doubling
+    const std::size_t most = rows.time.size() / options.stride + groups.ranges.size();
+    timeline.time.reserve(most);
+    timeline.source_row.reserve(most);
+  }
   std::vector<bool> used(windows.size() + 1);
   std::vector<Index> lost;  // a row of each source trial of which nothing is left
   for (const Range group : groups.ranges) {

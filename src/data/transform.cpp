@@ -1,6 +1,7 @@
 #include "data/transform.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "base/fail.hpp"
@@ -8,8 +9,11 @@
 namespace hsde {
 
 double unless_marked_missing(double value, const DataOptions& options) {
-  const Numbers& marks = options.missing;
-  return std::find(marks.begin(), marks.end(), value) == marks.end() ? value : NAN;
+  // A file may hold its numbers in single precision.
+  const auto marks = [value](double mark) {
+    return value == mark || (std::abs(mark) <= FLT_MAX && value == static_cast<float>(mark));
+  };
+  return std::ranges::any_of(options.missing, marks) ? NAN : value;
 }
 
 Transform::Transform(const std::string& name) {

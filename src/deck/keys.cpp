@@ -1,6 +1,7 @@
 #include "deck/keys.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -12,6 +13,7 @@ namespace hsde {
 std::vector<Key> keys_of(Options& options) {
   return {
       {"data.path", &options.data.path},
+      {"data.encoding", &options.data.encoding},
       {"data.time", &options.data.time},
       {"data.time_step", &options.data.time_step},
       {"data.time_format", &options.data.time_format},
@@ -34,6 +36,7 @@ std::vector<Key> keys_of(Options& options) {
       {"data.inputs.columns", &options.data.inputs.columns},
       {"data.inputs.path", &options.data.inputs.path},
       {"data.inputs.interpolation", &options.data.inputs.interpolation},
+      {"data.inputs.stamped", &options.data.inputs.stamped},
       {"model.latent_dim", &options.model.latent_dim},
       {"model.fixed", &options.model.fixed},
       {"model.drift.kind", &options.model.drift.kind},

@@ -20,7 +20,8 @@ using Member =
                  std::optional<std::string>*, std::optional<std::filesystem::path>*,
                  std::optional<Column>*, std::optional<Numbers>*, std::vector<int>*, Numbers*,
                  NumberRows*, std::vector<std::string>*, std::vector<std::filesystem::path>*,
-                 std::vector<Column>*, std::vector<Window>*, TrialChoice*, Scale*>;
+                 std::vector<Column>*, std::vector<Window>*, TrialChoice*, Scale*,
+                 std::optional<TimeColumns>*, MissingMarks*>;
 
 struct Key {
   std::string_view name;  // dotted: "model.drift.kind"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -103,6 +103,33 @@ struct Syntax<std::vector<T>> {
     return read_array(node, Syntax<T>::read);
   }
   static std::string expected() { return Syntax<T>::expected() + ", or a list of such"; }
+};
+
+template <>
+struct Syntax<TimeColumns> : Syntax<std::vector<Column>> {
+  static std::optional<TimeColumns> read(const toml::node& node) {
+    auto columns = Syntax<std::vector<Column>>::read(node);
+    if (!columns || columns->empty()) return std::nullopt;
+    if (columns->size() > 1) return std::move(*columns);
+    return std::visit([](const auto& one) { return TimeColumns(one); }, columns->front());
+  }
+};
+
+template <>
+struct Syntax<MissingMarks> {
+  static std::optional<MissingMarks> read(const toml::node& node) {
+    MissingMarks marks;
+    const auto add = [&](const toml::node& item) {
+      if (const auto word = Syntax<std::string>::read(item)) marks.words.push_back(*word);
+      const auto number = Syntax<double>::read(item);
+      if (number) marks.push_back(*number);
+      return number || item.is_string();
+    };
+    const toml::array* list = node.as_array();
+    if (list != nullptr ? std::all_of(list->begin(), list->end(), add) : add(node)) return marks;
+    return std::nullopt;
+  }
+  static std::string expected() { return "a finite number or a word in quotes, or a list of such"; }
 };
 
 // A flat list could be a row, a column or a diagonal, so a matrix takes no shorthand.
@@ -282,7 +309,8 @@ std::optional<toml::table> parse_value(const std::string& text) {
 bool holds_one_string(const Member& member) {
   return std::holds_alternative<std::string*>(member) ||
          std::holds_alternative<std::optional<std::string>*>(member) ||
-         std::holds_alternative<std::optional<Column>*>(member);
+         std::holds_alternative<std::optional<Column>*>(member) ||
+         std::holds_alternative<std::optional<TimeColumns>*>(member);
 }
 
 void apply_override(Options& options, std::string_view setting) {

@@ -98,6 +98,11 @@ void check(const DataOptions& data) {
   one_of("data.absent", data.absent, {"missing", "zero"});
   one_of("data.transform", data.transform, {"none", "log", "log1p"});
   one_of("data.inputs.interpolation", data.inputs.interpolation, {"hold", "linear"});
+  one_of("data.inputs.stamped", data.inputs.stamped, {"start", "end"});
+  if (data.inputs.stamped == "end" && data.inputs.interpolation == "linear") {
+    refuse(R"(data.inputs.stamped is "end", but only held inputs have periods. Remove it, or )"
+           "data.inputs.interpolation.");
+  }
   check_combinations(data);
   at_least("data.stride", data.stride, 1);
   at_least("data.holdout", data.holdout, 0);

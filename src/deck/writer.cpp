@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <concepts>
@@ -46,6 +47,12 @@ struct Print {
   template <class... T>
   std::string operator()(const std::variant<T...>& value) const {
     return std::visit(*this, value);
+  }
+
+  std::string operator()(const MissingMarks& marks) const {
+    std::vector<std::variant<double, std::string>> all(marks.begin(), marks.end());
+    all.insert(all.end(), marks.words.begin(), marks.words.end());
+    return (*this)(all);
   }
 
   template <class List, class = typename List::iterator>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/limits.hpp"
 #include "readers/table/sources.hpp"
 
 // A reader for each format of data. None communicates.
@@ -29,9 +30,16 @@ namespace hsde {
 /// filled.
 [[nodiscard]] Series read_text_series(const DataOptions& options, const Notify& notify);
 
-/// Reads only part `part` of `parts` of the rows of the HDF5 files `options.path`, laid end to end,
-/// and applies the transform. `trials` lists the ids that this part has.
-[[nodiscard]] Series read_hdf5_series(const DataOptions& options, Index part, Index parts);
+/// Reads only part `part` of `parts` of the rows of the files of arrays `options.path`, laid end to
+/// end, and applies the transform. `trials` lists the ids that this part has.
+[[nodiscard]] Series read_array_series(const DataOptions& options, Index part, Index parts,
+                                       Index most_values = max_block_cells);
+
+/// Part `part` of `parts` of a large wide table, read below a copy of its first lines. None if that
+/// fails, or if the part is read otherwise than those lines alone, or gives other notices than
+/// those, which go to `notices`. The whole file must then be read, to say what it holds.
+[[nodiscard]] std::optional<Series> read_table_part(const DataOptions& options, Index part,
+                                                    Index parts, std::vector<std::string>& notices);
 
 /// A file of known inputs, as a series with times and inputs, but neither channels nor trials. It
 /// follows `data.time` and `data.time_format` where they fit it.

@@ -1,8 +1,9 @@
+#include <algorithm>
 #include <utility>
 
 #include "data/dates.hpp"
 #include "data/limits.hpp"
-#include "io/hdf5_reader.hpp"
+#include "readers/arrays/array_file.hpp"
 #include "readers/foam/foam_folders.hpp"
 #include "readers/formats.hpp"
 #include "readers/table/census.hpp"
@@ -19,8 +20,10 @@ namespace {
       path.string());
 }
 
-DataOptions options_for(const std::filesystem::path& path) {
+DataOptions options_for(const std::filesystem::path& path, const DataOptions& data) {
   DataOptions options;
+  options.encoding = data.encoding;
+  options.missing.words = data.missing.words;
   options.path = {path};
   return options;
 }
@@ -30,32 +33,30 @@ Series as_inputs(Series series, const std::filesystem::path& path) {
   check_input_values(std::ssize(series.time), std::ssize(series.channels), path.string());
   Series inputs;
   inputs.time = std::move(series.time);
+  inputs.dated = series.dated;
   inputs.inputs = std::move(series.channels);
   inputs.input_values = std::move(series.values);
   return inputs;
 }
 
-Series read_hdf5_inputs(const std::filesystem::path& path) {
-  if (const Hdf5Reader file(path, Hdf5Reader::Origin::user); file.has("values")) {
-    const std::vector<Index> shape = file.shape("values");
-    if (!shape.empty())
-      check_input_values(shape[0], shape.size() > 1 ? shape[1] : 1, path.string());
-  }
-  return as_inputs(read_hdf5_series(options_for(path), 0, 1), path);
-}
-
 RowKeys read_clock(const Table& table, const DataOptions& data, const Notify& notify) {
   RowKeys keys{};
   keys.trial.resize(table.rows());
-  const auto* name = data.time ? std::get_if<std::string>(&*data.time) : nullptr;
-  const Index column = name != nullptr && table.has(*name)
-                           ? table.find(*name, "data.time")
-                           : default_time_column(table, keys, R"(Head the times with "time")");
-  keys.columns.time = keys.columns.claim(table, column, "data.time");
+  const std::vector<Column> given = time_columns(data);
+  const auto is_here = [&](const Column& column) {
+    const auto* name = std::get_if<std::string>(&column);
+    return name != nullptr && table.has(*name);
+  };
+  std::vector<Index>& time = keys.columns.time;
+  for (const Column& column : std::ranges::all_of(given, is_here) ? given : std::vector<Column>()) {
+    time.push_back(keys.columns.claim(table, table.find(column, "data.time"), "data.time"));
+  }
+  find_time(table, keys, R"(Head the times with "time")");
   const bool has_format =
-      data.time_format && DateReader::exactly(*data.time_format).read(table.cell(0, column));
-  keys.times = read_times(table, column, has_format ? data.time_format : std::nullopt, notify);
-  require_times(table, column, keys.times);
+      data.time_format && DateReader::exactly(*data.time_format).read(joined_cells(table, 0, time));
+  keys.times = read_times(table, time, has_format ? data.time_format : std::nullopt, notify);
+  require_times(table, time[0], keys.times);
+  check_one_series(table, keys, {}, notify);
   return keys;
 }
 
@@ -83,7 +84,8 @@ std::vector<Index> input_columns(const Table& table, const RowKeys& keys, const 
 Series read_table_inputs(const std::filesystem::path& path, const DataOptions& data,
                          const Notify& notify) {
   check_text_files({path});
-  const Table table(path, Table::BlankRows::drop, BareIds::caption, notify);
+  const Table table(path.string(), read_text_file(path, data.encoding), options_for(path, data),
+                    notify);
   if (table.has("trial")) refuse_trials(path);
   RowKeys keys = read_clock(table, data, notify);
   const std::vector<Index> columns = input_columns(table, keys, notify);
@@ -110,8 +112,10 @@ Series read_table_inputs(const std::filesystem::path& path, const DataOptions& d
 
 Series read_input_file(const std::filesystem::path& path, const DataOptions& data,
                        const Notify& notify) {
-  if (Hdf5Reader::is_hdf5(path)) return read_hdf5_inputs(path);
-  if (is_foam_output(path)) return as_inputs(read_foam_series(options_for(path), notify), path);
+  const DataOptions options = options_for(path, data);
+  if (is_array_file(path))
+    return as_inputs(read_array_series(options, 0, 1, max_input_values), path);
+  if (is_foam_output(path)) return as_inputs(read_foam_series(options, notify), path);
   return read_table_inputs(path, data, notify);
 }
 

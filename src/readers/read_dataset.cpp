@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "readers/arrays/array_file.hpp"
 #include "readers/arrays/series_block.hpp"
 #include "readers/foam/foam_folders.hpp"
 #include "readers/formats.hpp"
+#include "readers/suspicions.hpp"
 #include "readers/table/row_keys.hpp"
 
 namespace hsde {
@@ -51,9 +53,26 @@ void add_input_files(const Communicator& comm, const std::vector<std::filesystem
 
 Dataset assemble(const Communicator& comm, Series block, const DataOptions& options,
                  const Notify& notify) {
+  mention_missing_marks(comm, block, options, comm.root_only(notify));
   return {comm, std::move(block), options, notify, [&](bool dated, Inputs& inputs) {
             add_input_files(comm, options.inputs.path, options, dated, notify, inputs);
           }};
+}
+
+/// Gives each rank its part of a large table, if all can read theirs.
+bool read_in_parts(const Communicator& comm, const DataOptions& options, const Notify& notify,
+                   Series& block) {
+  if (comm.size() == 1) return false;
+  std::optional<Series> part;
+  std::vector<std::string> notices;
+  comm.together([&] {
+    if (!is_foam_output(options.path[0]))
+      part = read_table_part(options, comm.rank(), comm.size(), notices);
+  });
+  if (comm.any(!part)) return false;
+  for (const std::string& notice : notices) comm.root_only(notify)(notice);
+  block = std::move(*part);
+  return true;
 }
 
 }  // namespace
@@ -73,10 +92,16 @@ Dataset read_dataset(const Communicator& comm, const DataOptions& options, const
   if (options.path.empty()) refuse("There are no data. Set data.path in the deck, or give --data.");
   check_located(options.path, "data.path", "give --data");
   Series block;
-  if (comm.any(comm.is_root() && Hdf5Reader::is_hdf5(options.path[0]))) {
+  bool has_arrays = false;
+  comm.on_root([&] { has_arrays = is_array_file(options.path[0]); });
+  if (comm.any(has_arrays)) {
     mention_table_keys(options, options.path[0].string(), comm.root_only(notify));
-    comm.together([&] { block = read_hdf5_series(options, comm.rank(), comm.size()); });
-  } else {
+    comm.together([&] { block = read_array_series(options, comm.rank(), comm.size()); });
+    Dataset data = assemble(comm, std::move(block), options, notify);
+    mention_sorted_rows(data.timeline(), options.path[0].string(), comm.root_only(notify));
+    return data;
+  }
+  if (!read_in_parts(comm, options, notify, block)) {
     comm.on_root([&] { block = read_text_series(options, notify); });
   }
   return assemble(comm, std::move(block), options, notify);
@@ -91,7 +116,9 @@ Dataset read_dataset(const Communicator& comm, const Series& series, const DataO
     mention_table_keys(options, "The series", notify);
     select_and_transform(block, options, "The series", by_row("The series"));
   });
-  return assemble(comm, std::move(block), options, notify);
+  Dataset data = assemble(comm, std::move(block), options, notify);
+  mention_sorted_rows(data.timeline(), "The series", comm.root_only(notify));
+  return data;
 }
 
 Dataset continue_inputs(const Dataset& data, const std::vector<std::filesystem::path>& paths,

@@ -6,7 +6,7 @@
 
 namespace hsde {
 
-/// The root reads text; each rank reads its part of HDF5.
+/// Each rank reads its part of arrays, or of one large wide table. The root reads any other text.
 [[nodiscard]] Dataset read_dataset(const Communicator& comm, const DataOptions& options,
                                    const Notify& notify);
 /// From the root's `series`.

@@ -164,12 +164,12 @@ Comparison compare_coefficients(const Hdf5Reader& source, const FieldFile& basis
   const Vector mean = present.select(values, 0).colwise().sum().cwiseQuotient(
       present.cast<double>().matrix().colwise().sum());
 
-  const Vector frames = basis.read("time", 0, {0, count_entries(basis.shape("time"))}).row(0);
+  const Vector frames = basis.read("time", {}, {0, count_entries(basis.shape("time"))}).row(0);
   const Index modes = basis.shape("modes")[0];
   if (frames.size() == 0 || basis.shape("coefficients") != Shape{frames.size(), modes}) {
     basis.fail("/coefficients must have a row for each time and a column for each mode");
   }
-  const Matrix coefficients = basis.read("coefficients", 1, {0, modes});
+  const Matrix coefficients = basis.read("coefficients", 0, {0, modes});
   const double gap = (frames.maxCoeff() - frames.minCoeff()) / static_cast<double>(frames.size());
 
   Comparison sums{Vector::Zero(values.cols()), Vector::Zero(values.cols())};
@@ -260,9 +260,9 @@ void decode(const Communicator& comm, const std::filesystem::path& coefficients,
   Matrix mean;
   Matrix sd;
   comm.together([&] {
-    const Matrix modes = basis->read("modes", 1, cells)(used, Eigen::all);
+    const Matrix modes = basis->read("modes", 0, cells)(used, Eigen::indexing::all);
     mean = product(moments.means, modes);
-    mean.rowwise() += basis->read("mean", 0, cells).row(0);
+    mean.rowwise() += basis->read("mean", {}, cells, FieldFile::Gaps::allow).row(0);
     sd.resize(times, cells.size());
     for (Index t = 0; t < times; ++t) {
       const Eigen::Map<const Matrix> covariance(moments.covariances.row(t).data(), channels,
@@ -270,6 +270,7 @@ void decode(const Communicator& comm, const std::filesystem::path& coefficients,
       sd.row(t) = product(covariance, modes).cwiseProduct(modes).colwise().sum();
     }
     sd = (sd.array() < 0).select(0, sd).cwiseSqrt();
+    sd = mean.array().isNaN().select(mean, sd);  // masked cells
   });
 
   Hdf5Writer file(comm);

@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "io/hdf5_handle.hpp"
 #include "io/hdf5_writer.hpp"
 #include "linalg/dense.hpp"
+#include "readers/arrays/array_file.hpp"
 
 namespace hsde {
 
@@ -20,25 +20,27 @@ namespace hsde {
 /// here communicates: wrap its use in Communicator::together.
 class FieldFile {
  public:
+  enum class Gaps { refuse, allow };
+
   /// `layout` says what the file should hold, for error messages.
-  FieldFile(const std::filesystem::path& path, std::string layout);
+  FieldFile(const std::filesystem::path& path, const std::string& layout)
+      : file_(open_array_file(path, layout)) {}
 
-  [[nodiscard]] bool has(const std::string& name) const;
-  [[nodiscard]] Shape shape(const std::string& name) const;
+  [[nodiscard]] const ArrayFile& arrays() const { return *file_; }
+  [[nodiscard]] bool has(const std::string& name) const { return file_->find(name) != nullptr; }
+  [[nodiscard]] const Shape& shape(const std::string& name) const { return numbers(name).shape; }
 
-  /// [fields, cells]: the same `cells` of each field. The field's axes begin at `field_axis`, which
-  /// is 0 or 1. Refuses a value that is not finite.
-  [[nodiscard]] Matrix read(const std::string& name, std::size_t field_axis, Range cells) const;
+  /// [fields, cells]: the same `cells` of each field along `axis`, or of the only one. Refuses a
+  /// value that is infinite.
+  [[nodiscard]] Matrix read(const std::string& name, std::optional<std::size_t> axis, Range cells,
+                            Gaps gaps = Gaps::refuse) const;
 
-  [[noreturn]] void fail(const std::string& cause) const;
+  [[noreturn]] void fail(const std::string& cause) const { file_->fail(cause); }
 
  private:
-  hid_t check(hid_t result) const;  // NOLINT(modernize-use-nodiscard)
-  [[nodiscard]] Hdf5Handle open(const std::string& name) const;
+  [[nodiscard]] const Array& numbers(const std::string& name) const;
 
-  QuietHdf5 quiet_;
-  std::string path_, layout_;
-  std::optional<Hdf5Handle> file_;
+  std::unique_ptr<ArrayFile> file_;
 };
 
 /// XDMF that shows /mean and /sd [times, field...] of `file` on a grid of unit cells. A first or

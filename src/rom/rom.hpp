@@ -14,7 +14,8 @@ namespace hsde {
 struct PodOptions {
   std::optional<Index> modes;
   std::optional<double> energy;
-  std::vector<Index> train;  // the first and last frame, counted from 0; empty for all
+  std::vector<Index> train;               // the first and last frame, counted from 0; empty for all
+  std::optional<std::string> variable{};  // the array of the snapshots
 };
 
 /// Writes basis.h5 and coefficients.csv in the folder `out`, and returns a line on what they hold.

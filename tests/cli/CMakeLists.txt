@@ -1,6 +1,6 @@
 # Debian's python3-* packages serve /usr/bin/python3, which need not be the first on PATH.
 function(has_test_modules result python)
-  execute_process(COMMAND ${python} -c "import h5netcdf, h5py, numpy, pytest, xarray"
+  execute_process(COMMAND ${python} -c "import h5netcdf, h5py, numpy, pytest, scipy, xarray"
     RESULT_VARIABLE code ERROR_QUIET)
   if(NOT code EQUAL 0)
     set(${result} FALSE PARENT_SCOPE)

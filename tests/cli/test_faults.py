@@ -234,3 +234,12 @@ def test_an_unwritable_folder_is_an_error_before_training(ranks):
     assert result.returncode == 4
     assert "Permission denied" in error_of(result)
     assert "step " not in result.stdout
+
+
+def test_a_fit_beyond_the_limit_on_addresses_is_refused():
+    write_deck(lengths=[3000])
+    wide = {"model.latent_dim": 100, "posterior.covariance": "full", "posterior.degree": 4}
+    line = ["prlimit", f"--as={1 << 30}", *command(*FIT, settings=wide)]
+    result = subprocess.run(line, capture_output=True, text=True, timeout=60, check=False)
+    assert result.returncode == 2
+    assert re.search(r"needs about .* a rank has \d+ MiB", error_of(result))

@@ -184,7 +184,7 @@ def test_limits_are_refused_before_anything_is_read(limit):
             file.truncate(3 << 30)  # sparse
     elif limit == "bins":
         save("data", ["unit", "time"], [(1, 0.5), (2, 1e9)])
-        settings = {"data.bin": 0.001}
+        settings = {"data.bin": 0.001, "data.start": 0, "data.end": 1e9}
     else:
         rows, width = {"rows": (10**9, 1), "cells": (10**6, 10**6), "inputs": (10**8, 1)}[limit]
         with h5py.File("vast" if limit == "inputs" else "data", "w") as file:
@@ -213,10 +213,22 @@ def test_numpy_recipe():
     assert len(data["trial_id"]) == 3
 
 
-def test_mat_file_recipe():
-    io = pytest.importorskip("scipy.io")
-    t, y = np.linspace(0, 1, 5), np.random.default_rng(3).random((5, 2))
-    io.savemat("record.mat", {"t": t, "y": y})
-    assert "docs/data.md" in error_of(hsde("check", "record.mat", expect=2))
-    exec(recipe("loadmat"), {})
-    assert np.array_equal(stored("record.csv", {})["values"], y)
+def test_a_usual_mark_of_a_missing_value_gets_a_notice():
+    saved = ROOT / "tests/files/sentinel_99.csv"
+    assert '99 in "wave"' in hsde("check", saved, ranks=2).stderr
+    assert "99" not in hsde("check", saved, settings={"data.missing": 99}).stderr.replace(
+        str(saved), ""
+    )
+
+
+def test_ranks_that_share_a_large_table_say_what_one_says():
+    rows = [
+        f"{row // 9000},{row % 9000},{np.sin(row)},{np.cos(row * row)}" for row in range(30_000)
+    ]
+    settings = {"model.drift.kind": "neural"}
+    Path("large.csv").write_text("\n".join(["trial,time,x,y", *rows]))
+    one, three = (hsde("check", "large.csv", settings=settings, ranks=n).stdout for n in (1, 3))
+    assert three.split("parameters")[0] == one.split("parameters")[0]
+    rows[25_000] = "2,7000,oops,1"
+    Path("large.csv").write_text("\n".join(["trial,time,x,y", *rows]))
+    assert "line 25002, column 3" in error_of(hsde("check", "large.csv", ranks=3, expect=2))

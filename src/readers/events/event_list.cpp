@@ -28,7 +28,7 @@ constexpr Side end_side{"end", &DataOptions::end, &KeyColumns::end, "last", 1};
 void read_bounds(const Source& source, Index column, const DataOptions& options,
                  const Notify& notify, std::vector<double>& bounds) {
   const Table& table = source.table;
-  const Times times = read_times(table, column, options.time_format, notify);
+  const Times times = read_times(table, {column}, options.time_format, notify);
   check_dated_alike(table.file(), source.keys.times.dated,
                     "its column " + excerpt(table.name(column)), times.dated);
   for (Index row = 0; row < table.rows(); ++row) {
@@ -67,6 +67,8 @@ std::vector<double> find_bounds(const std::vector<Source>& sources, const Series
     }
   }
   Index guessed = 0;
+  double events = 0;
+  for (const Source& source : sources) events += static_cast<double>(source.table.rows());
   for (std::size_t n = 0; n < trials; ++n) {
     if (!std::isnan(bounds[n])) continue;
     if (std::isnan(outermost[n])) {
@@ -75,6 +77,14 @@ std::vector<double> find_bounds(const std::vector<Source>& sources, const Series
     }
     bounds[n] = side.outward * outermost[n];
     ++guessed;
+  }
+  // Each end that is cut to an event adds one to the count that the span would hold on average.
+  // That may pass while both ends together add less than half of the count's standard deviation.
+  if (4 * static_cast<double>(guessed) > std::sqrt(events)) {
+    refuse(
+        "{}: {} trial(s) have no {}, and to cut them to their {} event would overstate the rates. "
+        "Set data.start and data.end.",
+        file, guessed, side.name, side.default_event);
   }
   if (guessed > 0) {
     notify(

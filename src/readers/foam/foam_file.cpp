@@ -1,6 +1,6 @@
 #include "readers/foam/foam_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +8,7 @@
 #include <numeric>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "base/spelling.hpp"
 #include "readers/table/cell.hpp"
@@ -47,12 +48,19 @@ Names with_components(const Names& items, const std::vector<Index>& sizes) {
   return names;
 }
 
-/// "forces(pressure viscous)" makes force_pressure and force_viscous, and "(a b)" makes a and b.
+/// "forces(pressure viscous)" makes force_pressure and force_viscous, "(a b)" makes a and b,
+/// and a word outside a group stays as it is.
 Names expand_groups(std::string_view legend) {
   Names names;
   for (const std::string_view group : split_words(legend, ")")) {
     const std::size_t open = std::min(group.find('('), group.size());
-    std::string prefix(trim(group.substr(0, open)));
+    const std::vector<std::string_view> before = split_words(group.substr(0, open));
+    names.insert(names.end(), before.begin(), before.end());
+    std::string prefix;
+    if (open < group.size() && !before.empty()) {
+      prefix = names.back();
+      names.pop_back();
+    }
     if (prefix.ends_with('s')) prefix.pop_back();
     if (!prefix.empty()) prefix += '_';
     for (const std::string_view part : split_words(group.substr(open), "(, \t")) {
@@ -141,9 +149,63 @@ void check_shape(const Row& row, const std::optional<Row>& above, const std::str
   }
 }
 
+/// Replaces rounded times by the even steps that fit them best, if those fit to the rounding.
+bool restore_even_steps(std::vector<double>& time) {
+  const auto count = static_cast<double>(time.size());
+  const double middle = (count - 1) / 2;
+  double mean = 0, slope = 0, resolution = 0;
+  for (std::size_t i = 0; i < time.size(); ++i) {
+    mean += (time[i] - time[0]) / count;
+    slope += (static_cast<double>(i) - middle) * (time[i] - time[0]) * 12 /
+             (count * (count * count - 1));
+    if (i > 0) resolution = std::max(resolution, time[i] - time[i - 1]);
+  }
+  std::vector<double> even(time.size());
+  for (std::size_t i = 0; i < time.size(); ++i) {
+    even[i] = time[0] + mean + (static_cast<double>(i) - middle) * slope;
+    if (!(std::abs(even[i] - time[i]) < 0.6 * resolution) || (i > 0 && even[i] <= even[i - 1]))
+      return false;
+  }
+  time = std::move(even);
+  return true;
+}
+
+/// Many rows share a time if it is printed with too few digits, and a few after restarts.
+void settle_equal_times(FoamFile& run, const Notify& notify) {
+  const auto first = std::ranges::adjacent_find(run.time);
+  if (first == run.time.end()) return;
+  const std::string where = fmt::format("{}, line {}: the time {} repeats", run.file,
+                                        run.line[first - run.time.begin() + 1], *first);
+  const Index rows = std::ssize(run.time);
+  const Index repeats = rows - std::ssize(std::set(run.time.begin(), run.time.end()));
+  if (repeats > 2 && restore_even_steps(run.time)) {
+    notify(fmt::format("{}, as it has too few digits. The rows are taken to be {:.4g} apart.",
+                       where, run.time[1] - run.time[0]));
+    return;
+  }
+  if (repeats > 2 && 20 * repeats > rows) {
+    refuse(
+        "{}, as it has too few digits, and the steps are not even. Raise timePrecision in "
+        "controlDict, or correct the times.",
+        where);
+  }
+  const Index width = std::ssize(run.names);
+  Index kept = 0;
+  for (Index row = 0; row < rows; ++row) {
+    if (row + 1 < rows && run.time[row] == run.time[row + 1]) continue;
+    for (Index d = 0; d < width; ++d) run.values[kept * width + d] = run.values[row * width + d];
+    run.line[kept] = run.line[row];
+    run.time[kept++] = run.time[row];
+  }
+  run.time.resize(kept);
+  run.cut_at(HUGE_VAL);
+  notify(fmt::format("{}. Later rows replace {} earlier.", where, repeats));
+}
+
 }  // namespace
 
 FoamHeader::FoamHeader(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // it may not be decoded yet
   std::string_view last;
   std::string_view row;
   while (!text.empty() && row.empty()) {
@@ -155,6 +217,7 @@ FoamHeader::FoamHeader(std::string_view text) {
       if (title.empty()) title = last;
       if (last.starts_with("Probe ") && last.find('(') != last.npos) {
         probes.emplace_back(trim(last.substr(5, last.find(')') - 4)));
+        if (lower_case(last).find("not found") == last.npos) found.push_back(probes.back());
       }
     }
   }
@@ -185,8 +248,10 @@ Names FoamHeader::column_names(const std::vector<Index>& sizes, const std::strin
   }
   Names items;
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    const std::string number = probes.size() == sizes.size()
-                                   ? probes[i].substr(0, probes[i].find_first_of(" ("))
+    // A probe outside the mesh may have no column.
+    const Names& shown = probes.size() == sizes.size() ? probes : found;
+    const std::string number = shown.size() == sizes.size()
+                                   ? shown[i].substr(0, shown[i].find_first_of(" ("))
                                    : std::to_string(i);
     items.push_back(fmt::format("{}_{}", field, number));
   }
@@ -203,16 +268,18 @@ Index FoamFile::cut_at(double restart) {
 }
 
 FoamFile read_foam_file(const std::filesystem::path& path, const std::string& field,
-                        const Notify& notify) {
-  const std::string text = read_text_file(path);
+                        const std::optional<std::string>& encoding, const Notify& notify) {
+  const std::string text = read_text_file(path, encoding);
   const FoamHeader header(text);
   FoamFile run{path.string(), header.probes, {}, {}, {}, {}};
   std::optional<Row> above;
   Index replaced = 0;
   Index first_step_back = 0;
+  bool restarted = false;
   std::string_view rest = text;
   for (Index line = 1; !rest.empty(); ++line) {
     const std::string_view content = trim(take_line(rest));
+    restarted = restarted || content.starts_with('#');
     if (content.empty() || content.starts_with('#')) continue;
     Row row(content);
     const bool unended = rest.empty() && !text.ends_with('\n') && !text.ends_with('\r');
@@ -224,7 +291,9 @@ FoamFile read_foam_file(const std::filesystem::path& path, const std::string& fi
     if (!above) run.names = header.column_names({row.sizes.begin() + 1, row.sizes.end()}, field);
 
     const double time = number_in(row, 0, run.file, line);
-    if (above && time <= run.time.back()) {
+    // A restart writes a header, or else the same row again.
+    const bool anew = std::exchange(restarted, false) || (above && row.words == above->words);
+    if (above && (time < run.time.back() || (anew && time == run.time.back()))) {
       if (replaced == 0) first_step_back = line;
       replaced += run.cut_at(time);
     }
@@ -240,6 +309,7 @@ FoamFile read_foam_file(const std::filesystem::path& path, const std::string& fi
         fmt::format("{}, line {}: the time repeats or steps back. Later rows replace {} earlier.",
                     run.file, first_step_back, replaced));
   }
+  settle_equal_times(run, notify);
   return run;
 }
 

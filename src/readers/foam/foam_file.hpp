@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,7 @@ struct FoamHeader {
   std::string title;                // the first comment
   std::string legend;               // what follows "Time"
   std::vector<std::string> probes;  // such as "0 (0.5 0 0)"
+  std::vector<std::string> found;   // those of them that are not marked as outside the mesh
 };
 
 /// What one run of OpenFOAM wrote to one file: N rows of a time and D numbers.
@@ -42,8 +44,10 @@ struct FoamFile {
   std::vector<Index> line;          // [N]
 };
 
-/// Where the time steps back, the later rows win. `field` names the columns of probes.
+/// Where the time steps back, the later rows win. Times that rounding has made equal are spread.
+/// `field` names the columns of probes.
 [[nodiscard]] FoamFile read_foam_file(const std::filesystem::path& path, const std::string& field,
+                                      const std::optional<std::string>& encoding,
                                       const Notify& notify);
 
 }  // namespace hsde

@@ -18,7 +18,7 @@ using Paths = std::vector<fs::path>;
 
 FoamHeader header_of(const fs::path& file) {
   constexpr std::uintmax_t longest_header = 1 << 20;
-  return FoamHeader(read_start_of(file, longest_header));
+  return FoamHeader(read_bytes(file, longest_header));
 }
 
 bool is_folder(const fs::path& path) {

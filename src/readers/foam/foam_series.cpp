@@ -26,10 +26,11 @@ void check_same_probes(const FoamFile& earlier, const FoamFile& later) {
 
 /// The runs of one field. Each ends where a later one begins: what it computed beyond is obsolete.
 std::vector<FoamFile> read_runs(const std::vector<std::filesystem::path>& paths,
-                                const std::string& field, const Notify& notify) {
+                                const std::string& field, const DataOptions& options,
+                                const Notify& notify) {
   std::vector<FoamFile> runs;
   for (const auto& path : paths) {
-    FoamFile run = read_foam_file(path, field, notify);
+    FoamFile run = read_foam_file(path, field, options.encoding, notify);
     if (run.time.empty()) continue;
     Index replaced = 0;
     for (; !runs.empty(); runs.pop_back()) {
@@ -171,7 +172,7 @@ Series read_foam_series(const DataOptions& options, const Notify& notify) {
     const std::size_t first = parts.size();
     std::map<std::string, std::string> file_of;
     for (const auto& [field, paths] : output.fields) {
-      std::vector<FoamFile> runs = read_runs(paths, field, notify);
+      std::vector<FoamFile> runs = read_runs(paths, field, options, notify);
       check_names(runs, file_of);
       for (FoamFile& run : runs) parts.push_back({std::move(run)});
     }

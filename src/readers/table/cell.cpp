@@ -1,6 +1,6 @@
 #include "readers/table/cell.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -67,6 +67,14 @@ bool looks_like_spelled_date(std::string_view cell) {
          });
 }
 
+/// "1980 Q1", "1980-Q1", "Q1 1980".
+bool looks_like_quarter(std::string_view cell) {
+  const std::size_t q = cell.find_first_of("Qq");
+  return cell.size() <= 7 && q != cell.npos &&
+         (q == 0 ? cell.size() == 7 && !is_digit(cell[2]) : q + 2 == cell.size()) &&
+         std::ranges::count_if(cell, is_digit) == 5;
+}
+
 }  // namespace
 
 bool is_missing(std::string_view cell) {
@@ -114,7 +122,13 @@ bool looks_like_number(std::string_view cell) {
 }
 
 bool looks_like_date(std::string_view cell) {
-  return looks_like_numeric_date(cell) || looks_like_spelled_date(cell);
+  return looks_like_numeric_date(cell) || looks_like_spelled_date(cell) || looks_like_quarter(cell);
+}
+
+bool looks_like_clock(std::string_view cell) {
+  const bool dotted = cell.size() == 8 && std::ranges::count(cell, '.') == 2;
+  const std::size_t hour = take_digits(cell);
+  return (hour == 1 || hour == 2) && cell.size() > 2 && cell[0] == (dotted ? '.' : ':');
 }
 
 bool is_value(std::string_view cell) {
@@ -125,20 +139,21 @@ bool is_word(std::string_view cell) {
   return !is_missing(cell) && !is_value(cell);
 }
 
-TimeLikeness time_likeness(std::string_view name) {
-  constexpr std::array plain = {"time", "times", "date", "dates", "datetime", "timestamp"};
-  constexpr std::array loose = {"t",   "year", "years", "month", "months",  "week",   "weeks",
-                                "day", "days", "hour",  "hours", "minutes", "seconds"};
-  const auto among = [](const auto& words, std::string_view word) {
-    return std::ranges::find(words, word) != words.end();
-  };
+bool is_one_of(std::string_view name, std::string_view words) {
+  std::string bare = lower_case(trim(name.substr(0, name.find_first_of("(["))));
+  std::ranges::replace(bare, ' ', '_');
+  return fmt::format(" {} ", words).find(fmt::format(" {} ", bare)) != std::string::npos;
+}
 
-  const std::string without_unit = lower_case(trim(name.substr(0, name.find_first_of("(["))));
-  if (among(plain, without_unit)) return TimeLikeness::plain;
-  if (among(loose, without_unit)) return TimeLikeness::loose;
-  for (std::string_view rest = without_unit; !rest.empty();) {
-    const std::string_view word = rest.substr(0, rest.find_first_of(" _-./"));
-    if (among(plain, word)) return TimeLikeness::loose;
+TimeLikeness time_likeness(std::string_view name) {
+  constexpr std::string_view plain = "time times date dates datetime timestamp";
+  if (is_one_of(name, plain)) return TimeLikeness::plain;
+  if (is_one_of(name, "t year years month months week weeks day days hour hours minutes seconds")) {
+    return TimeLikeness::loose;
+  }
+  for (std::string_view rest = name.substr(0, name.find_first_of("([")); !rest.empty();) {
+    const std::string_view word = rest.substr(0, rest.find_first_of(" _-./,"));
+    if (is_one_of(word, plain)) return TimeLikeness::loose;
     rest.remove_prefix(std::min(word.size() + 1, rest.size()));
   }
   return TimeLikeness::none;

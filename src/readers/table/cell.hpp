@@ -28,11 +28,18 @@ namespace hsde {
 /// Whether the cell has the shape of a date. Eight digits in a row look like a number instead.
 [[nodiscard]] bool looks_like_date(std::string_view cell);
 
+/// Whether the cell begins like a time of day: "9:30", "18.00.00".
+[[nodiscard]] bool looks_like_clock(std::string_view cell);
+
 /// Whether the cell looks like a number or a date.
 [[nodiscard]] bool is_value(std::string_view cell);
 
 /// Whether the cell is neither a value nor missing.
 [[nodiscard]] bool is_word(std::string_view cell);
+
+/// Whether `name` is one of the `words`, which spaces part. Letter case and a unit in brackets do
+/// not count, and an underscore stands for a space too.
+[[nodiscard]] bool is_one_of(std::string_view name, std::string_view words);
 
 enum class TimeLikeness {
   none,

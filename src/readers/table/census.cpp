@@ -54,6 +54,7 @@ std::vector<Census> take_census(const Table& table, const KeyColumns& taken) {
   }
   std::vector<Census> census(table.columns());
   for (Index row = 0; row < table.rows(); ++row) {
+    if (!taken.is_observation(table, row)) continue;
     for (const Index column : columns) {
       census[column].add(table.cell(row, column), table.decimal_mark());
     }

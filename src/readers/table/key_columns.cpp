@@ -1,9 +1,13 @@
 #include "readers/table/key_columns.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <unordered_set>
 
 #include "base/spelling.hpp"
 #include "readers/table/cell.hpp"
+#include "readers/table/clock.hpp"
 
 namespace hsde {
 namespace {
@@ -17,11 +21,47 @@ bool holds_ids(const Table& table, Index column) {
   return true;
 }
 
-/// In lower case, without a unit in brackets, and with underscores for spaces.
-std::string bare_name(std::string_view name) {
-  std::string bare = lower_case(trim(name.substr(0, name.find_first_of("(["))));
-  std::ranges::replace(bare, ' ', '_');
-  return bare;
+/// Whether the column has several ids, on every row, and most of them more than once.
+bool groups_rows(const Table& table, Index column) {
+  std::unordered_set<std::string_view> ids;
+  for (Index row = 0; row < table.rows(); ++row) ids.insert(table.cell(row, column));
+  return ids.size() > 1 && 2 * std::ssize(ids) <= table.rows() && !ids.contains("");
+}
+
+void find_default_trial(const Table& table, const DataOptions& options, KeyColumns& columns,
+                        const Notify& notify) {
+  if (table.has("trial") && !columns.has(table.find("trial", "data.trial"))) {
+    columns.trial = columns.claim(table, table.find("trial", "data.trial"), "data.trial");
+    return;
+  }
+  for (Index column = 0; column < table.columns() && !options.bin; ++column) {
+    const std::string name = table.name(column);
+    // In a long table, a bare "id" may be that of a visit.
+    const bool is_id = (is_one_of(name, "id") && !options.variable) ||
+                       is_one_of(name,
+                                 "trial_id subject subject_id subj patient patient_id participant "
+                                 "participant_id individual animal animal_id");
+    if (!is_id || columns.has(column) || std::ranges::count(options.channels, Column(name)) > 0 ||
+        !groups_rows(table, column)) {
+      continue;
+    }
+    columns.trial = columns.claim(table, column, "data.trial");
+    notify(fmt::format("{}: each value of {} is a trial.", table.file(), excerpt(name)));
+    return;
+  }
+}
+
+void find_event_flags(const Table& table, KeyColumns& columns, const Notify& notify) {
+  std::vector<std::string> names;
+  for (const char* name : {"MDV", "EVID", "AMT"}) {
+    // An amount may be a measurement in any other table.
+    if (!table.has(name) || (name[0] == 'A' && names.empty() && !table.has("DV"))) continue;
+    columns.event_flags.push_back(table.find(name, "the events"));
+    names.emplace_back(name);
+  }
+  if (names.empty()) return;
+  notify(fmt::format("{}: a row whose {} is not 0 is no observation. Doses are not modelled.",
+                     table.file(), fmt::join(names, " or ")));
 }
 
 }  // namespace
@@ -43,13 +83,23 @@ std::vector<Index> KeyColumns::others(const Table& table) const {
   return columns;
 }
 
-KeyColumns find_key_columns(const Table& table, const DataOptions& options) {
+bool KeyColumns::is_observation(const Table& table, Index row) const {
+  return std::ranges::none_of(
+      event_flags, [&](Index column) { return std::abs(table.number(row, column)) > 0; });
+}
+
+std::vector<Column> time_columns(const DataOptions& options) {
+  if (!options.time) return {};
+  return std::visit([](const auto& given) { return std::vector<Column>{given}; }, *options.time);
+}
+
+KeyColumns find_key_columns(const Table& table, const DataOptions& options, const Notify& notify) {
   KeyColumns columns;
   const auto take = [&](const std::optional<Column>& column, std::string_view key) {
     return column ? std::optional(columns.claim(table, table.find(*column, key), key))
                   : std::nullopt;
   };
-  columns.time = take(options.time, "data.time");
+  for (const Column& part : time_columns(options)) columns.time.push_back(*take(part, "data.time"));
   columns.trial = take(options.trial, "data.trial");
   columns.exposure = take(options.exposure, "data.exposure");
   columns.variable =
@@ -60,9 +110,8 @@ KeyColumns find_key_columns(const Table& table, const DataOptions& options) {
     const bool is_variable = options.variable && name != nullptr && !table.has(*name);
     columns.inputs.push_back(is_variable ? std::nullopt : take(input, "data.inputs.columns"));
   }
-  if (!columns.trial && table.has("trial") && !columns.has(table.find("trial", "data.trial"))) {
-    columns.trial = take("trial", "data.trial");
-  }
+  if (!columns.trial) find_default_trial(table, options, columns, notify);
+  if (!options.bin) find_event_flags(table, columns, notify);
   return columns;
 }
 
@@ -81,38 +130,40 @@ void find_event_columns(const Table& table, const DataOptions& options, KeyColum
     slot = table.only_column(columns.others(table), test, role, fmt::format("Set {}", key));
     if (slot) columns.claim(table, *slot, key);
   };
-  const auto is_named = [&](std::vector<std::string_view> names) {
-    return [&table, names = std::move(names)](Index column) {
-      return std::ranges::find(names, bare_name(table.name(column))) != names.end();
-    };
+  const auto is_named = [&](std::string_view names) {
+    return [&table, names](Index column) { return is_one_of(table.name(column), names); };
   };
   const auto is_id = [&](Index column) { return holds_ids(table, column); };
 
   if (options.start.empty()) {
-    take(columns.start, "data.start", "the start",
-         is_named({"start", "start_time", "trial_start"}));
+    take(columns.start, "data.start", "the start", is_named("start start_time trial_start"));
   }
   if (options.end.empty()) {
-    take(columns.end, "data.end", "the end",
-         is_named({"end", "end_time", "trial_end", "stop", "stop_time"}));
+    take(columns.end, "data.end", "the end", is_named("end end_time trial_end stop stop_time"));
   }
   take(columns.variable, "data.unit", "the unit",
-       is_named({"unit", "unit_id", "neuron", "neuron_id", "cluster", "cluster_id", "cell"}));
+       is_named("unit unit_id neuron neuron_id cluster cluster_id cell"));
+  if (columns.time.empty()) {
+    columns.time = find_date_parts(table, columns.others(table));
+    for (const Index part : columns.time) columns.claim(table, part, "data.time");
+  }
+  std::optional<Index> time = columns.time.empty() ? std::nullopt : std::optional(columns.time[0]);
   for (const TimeLikeness likeness : {TimeLikeness::plain, TimeLikeness::loose}) {
-    take(columns.time, "data.time", "the time",
+    take(time, "data.time", "the time",
          [&](Index column) { return time_likeness(table.name(column)) == likeness; });
   }
   const bool one_left = columns.others(table).size() == 1;
-  take(columns.time, "data.time", "the time", [&](Index c) { return one_left || !is_id(c); });
-  if (!columns.time) {
+  take(time, "data.time", "the time", [&](Index c) { return one_left || !is_id(c); });
+  if (!time) {
     refuse("{}: no column is named like a time, or has fractions. Set data.time and data.unit.",
            table.file());
   }
+  if (columns.time.empty()) columns.time = {*time};
   if (columns.variable) return;
   take(columns.variable, "data.unit", "the unit", is_id);
   if (columns.variable) {
     notify(fmt::format("{}: {} is taken for the unit, and {} for the time.", table.file(),
-                       excerpt(table.name(*columns.variable)), excerpt(table.name(*columns.time))));
+                       excerpt(table.name(*columns.variable)), excerpt(table.name(*time))));
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/spelling.hpp"
 #include "readers/table/cell.hpp"
+#include "readers/table/comment_names.hpp"
 
 namespace hsde {
 namespace {
@@ -86,8 +87,15 @@ RowPattern find_shape(const Records& records, std::vector<Index> sample) {
   return shape;
 }
 
+/// Whether the record is a header with one name more than `width`, for remarks that few rows have.
+bool heads_remarks(const Records& records, Index record, Index width) {
+  return filled_width(records, record) == width + 1 &&
+         is_one_of(records.field(record, width), "comment comments note notes remark remarks");
+}
+
 bool fits(const Records& records, Index record, const RowPattern& shape) {
-  return records.width(record) >= shape.filled && filled_width(records, record) <= shape.width;
+  return records.width(record) >= shape.filled && (filled_width(records, record) <= shape.width ||
+                                                   heads_remarks(records, record, shape.width));
 }
 
 /// A header may have numbers for names ("time,1,2") and a row a stray word ("0,oops,2"), so the
@@ -101,6 +109,23 @@ bool begins_like_data(const Records& records, Index record, const RowPattern& sh
             count_fields(records, record, is_fraction) > count_fields(records, record, is_name));
   }
   return false;
+}
+
+/// The first row that has the shape of most. Settings above a header may hold numbers too, so
+/// other lines that begin like data count only if they are next to it.
+Index find_first_row(const Records& records, const RowPattern& shape) {
+  const Index lead = std::ranges::find(shape.numeric, true) - shape.numeric.begin();
+  Index first = records.size();
+  for (Index record = 0; record < records.size(); ++record) {
+    if (begins_like_data(records, record, shape)) {
+      first = std::min(first, record);
+      if (fits(records, record, shape) && !is_word(records.field(record, lead))) break;
+    } else if (fits(records, record, shape) && count_fields(records, record, is_value) == 0 &&
+               count_fields(records, record, is_word) >= std::max<Index>(2, shape.filled - 1)) {
+      first = records.size();
+    }
+  }
+  return first;
 }
 
 /// A line of prose, perhaps padded to the width of the table.
@@ -159,6 +184,8 @@ std::optional<Index> find_header(const Records& records, Index first_row, const 
     if (rank > best || (rank == best && !rank.second)) {
       header = record;
       best = rank;
+    } else if (count_fields(records, record, is_value) > 0) {
+      best.second = false;  // what follows a setting is no row of units
     }
   }
   return header;
@@ -171,16 +198,6 @@ std::vector<std::string> names_in(const Records& records, Index record, Index wi
     std::ranges::replace(names.back(), '\n', ' ');
   }
   return names;
-}
-
-/// NumPy and gnuplot write the header as a comment. One that names no time is taken for prose.
-std::vector<std::string> names_in_comment(const Records& records, const RowPattern& shape) {
-  const Records comment(records.opening_comment(), records.delimiter());
-  if (comment.size() == 1 && fits(comment, 0, shape) && count_fields(comment, 0, is_value) == 0 &&
-      count_fields(comment, 0, is_time_name) > 0) {
-    return names_in(comment, 0, shape.width);
-  }
-  return std::vector<std::string>(shape.width);
 }
 
 /// A header of the wrong width must not pass for a title.
@@ -208,10 +225,12 @@ void drop_padding(const Records& records, const RowPattern& shape, Layout& layou
     layout.header.pop_back();
 }
 
-void check_widths(const Records& records, const Layout& layout, const std::string& file) {
+void check_widths(const Records& records, const Layout& layout, Index remarks,
+                  const std::string& file) {
   const Index width = std::ssize(layout.header);
   for (Index record = layout.body.begin; record < layout.body.end; ++record) {
-    const bool ragged = records.width(record) < width || filled_width(records, record) > width;
+    const bool ragged =
+        records.width(record) < width || filled_width(records, record) > width + remarks;
     if (ragged && !is_blank(records, record)) {
       refuse(
           "{}, line {}, column {}: the row has {} field(s), but the table has {}. Give it one "
@@ -245,8 +264,7 @@ Layout find_layout(const Records& records, BareIds bare_ids, const std::string& 
   if (records.size() == 0) refuse("{} is empty, or holds only comments. Check data.path.", file);
   const RowPattern shape = find_shape(records, sample_rows(records));
 
-  Range body{0, records.size()};
-  while (body.size() > 0 && !begins_like_data(records, body.begin, shape)) ++body.begin;
+  Range body{find_first_row(records, shape), records.size()};
   if (body.size() == 0) {
     refuse("{} has no rows of numbers. It should be a table with a row for each time.", file);
   }
@@ -265,10 +283,12 @@ Layout find_layout(const Records& records, BareIds bare_ids, const std::string& 
   }
   if (!header && body.begin > 0) check_title(records, body.begin - 1, shape, file);
 
-  Layout layout{header ? names_in(records, *header, shape.width) : names_in_comment(records, shape),
-                body};
+  Layout layout{
+      header ? names_in(records, *header, shape.width) : names_in_comments(records, shape.width),
+      body};
   drop_padding(records, shape, layout);
-  check_widths(records, layout, file);
+  check_widths(records, layout, header && heads_remarks(records, *header, shape.width) ? 1 : 0,
+               file);
   if (header && count_fields(records, *header, is_fraction) > 0 &&
       count_fields(records, *header, is_time_name) == 0) {
     notify(fmt::format("{}, line {}: taken for the header, although it has numbers.", file,

@@ -211,6 +211,7 @@ class Pivot {
   [[nodiscard]] double value_of(const Source& source, Index row,
                                 std::optional<double> exposure) const {
     const KeyColumns& columns = source.keys.columns;
+    if (!columns.is_observation(source.table, row)) return NAN;
     double value = source.table.number(row, *columns.value);
     if (const auto flaw = rules_.apply({&value, 1}, source.time(row), exposure)) {
       refuse("{}: {}", source.table.where(row, flaw->channel ? *columns.value : *columns.exposure),
@@ -287,8 +288,8 @@ Series read_long_tables(std::vector<Source> sources, const DataOptions& options,
   Pivot pivot(sources, options);
   for (Index s = 0; s < std::ssize(sources); ++s) {
     const auto& [table, keys, first_trial] = sources[s];
-    check_repeated_times(table, keys, text_columns(take_census(table, keys.columns)), notify,
-                         pivot.variables(s));
+    check_one_series(table, keys, text_columns(take_census(table, keys.columns)), notify,
+                     pivot.variables(s));
   }
   report_unused_columns(sources[0].table, sources[0].keys.columns, notify);
   return pivot.make_series(notify);

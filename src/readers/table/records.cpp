@@ -18,7 +18,9 @@ namespace {
 constexpr Index few_records = 16;
 
 bool is_comment(std::string_view line) {
-  if (!line.starts_with('#')) return line.starts_with("% ") || line.starts_with("//");
+  if (!line.starts_with('#')) {
+    return line.starts_with("% ") || line.starts_with("//") || line.starts_with('@');
+  }
   constexpr std::array spreadsheet_errors = {"#N/A",  "#DIV/0!", "#VALUE!",
                                              "#REF!", "#NUM!",   "#NAME?"};
   return std::ranges::none_of(spreadsheet_errors,
@@ -82,12 +84,17 @@ Records::Records(std::string_view text, char delimiter, std::size_t enough_bytes
       if (bytes_.size() >= enough_bytes && size() >= few_records) break;
       const std::string_view content = trim(line);
       if (is_comment(content)) {
-        if (size() == 0) opening_comment_ = content.substr(content.starts_with("//") ? 2 : 1);
+        const std::size_t start = content.find_first_not_of("#!%/@");
+        if (size() == 0 && start != content.npos) comments_.emplace_back(content.substr(start));
         continue;
       }
       // A line of tabs is a row of empty cells where tabs delimit.
       if (content.empty() && (delimiter == ' ' || line.find(delimiter) == line.npos)) continue;
       line_.push_back(number);
+      // A list of names, as in Fluent's reports.
+      if (content.starts_with("(\"") && content.ends_with("\")")) {
+        line = std::string(content.substr(1, content.size() - 2));
+      }
     }
     if (delimiter == ' ') std::ranges::replace(line, '\t', ' ');
     line += '\n';

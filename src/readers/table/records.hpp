@@ -34,8 +34,8 @@ class Records {
   [[nodiscard]] Index line(Index record) const { return line_[record]; }
 
   [[nodiscard]] char delimiter() const { return delimiter_; }
-  /// The last comment above the first record, without its mark.
-  [[nodiscard]] const std::string& opening_comment() const { return opening_comment_; }
+  /// The comments above the first record, without their marks.
+  [[nodiscard]] const std::vector<std::string>& comments() const { return comments_; }
   /// The line of a record whose quote was never closed.
   [[nodiscard]] std::optional<Index> unclosed_quote() const { return unclosed_quote_; }
 
@@ -48,7 +48,7 @@ class Records {
   std::vector<std::uint32_t> first_byte_{0};   // of each field, and the end
   std::vector<std::uint32_t> first_field_{0};  // of each record, and the end
   std::vector<std::uint32_t> line_;
-  std::string opening_comment_;
+  std::vector<std::string> comments_;
   std::optional<Index> unclosed_quote_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <tuple>
 #include <unordered_map>
@@ -15,72 +16,6 @@
 namespace hsde {
 namespace {
 
-[[noreturn]] void refuse_time(const Table& table, Index row, Index column,
-                              std::string_view objection) {
-  refuse("{}: {} {}", table.where(row, column), excerpt(table.cell(row, column)), objection);
-}
-
-std::vector<double> read_numbers(const Table& table, Index column) {
-  std::vector<double> times(table.rows(), NAN);
-  for (Index row = 0; row < table.rows(); ++row) {
-    const std::string_view cell = table.cell(row, column);
-    if (is_missing(cell)) continue;
-    if (looks_like_number(cell)) times[row] = table.number(row, column);
-    if (!looks_like_number(cell) || std::isinf(times[row])) {
-      refuse_time(table, row, column,
-                  "is not a time. Write a finite number or a date such as 2024-01-31 12:00, name "
-                  "another column in data.time, or describe the dates in data.time_format.");
-    }
-  }
-  return times;
-}
-
-/// The rows before the first that `reader` cannot read.
-std::vector<double> read_leading_dates(const Table& table, Index column, DateReader& reader) {
-  std::vector<double> times;
-  times.reserve(table.rows());
-  for (Index row = 0; row < table.rows(); ++row) {
-    const std::string_view cell = table.cell(row, column);
-    const std::optional<double> days = is_missing(cell) ? NAN : reader.read(cell);
-    if (!days) break;
-    times.push_back(*days);
-  }
-  return times;
-}
-
-/// Every reader that can read the whole column must read it alike.
-std::vector<double> read_dates(const Table& table, Index column, std::vector<DateReader> readers) {
-  std::vector<double> best;
-  std::string format = readers.empty() ? "" : readers.front().format();
-  for (DateReader& reader : readers) {
-    std::vector<double> times = read_leading_dates(table, column, reader);
-    const auto alike = [](double a, double b) { return a == b || std::isnan(a); };
-    const Index agreed = std::ranges::mismatch(times, best, alike).in1 - times.begin();
-    if (std::ssize(times) == table.rows() && times.size() == best.size() && agreed < table.rows()) {
-      refuse_time(table, agreed, column,
-                  fmt::format("could have the day or the month first. Set data.time_format to "
-                              "\"{}\" or \"{}\".",
-                              format, reader.format()));
-    }
-    if (times.size() > best.size()) {
-      best = std::move(times);
-      format = reader.format();
-    }
-  }
-  if (std::ssize(best) < table.rows()) {
-    refuse_time(table, std::ssize(best), column,
-                fmt::format("is not a date in {}. Correct it, or describe the dates in "
-                            "data.time_format, such as \"%d/%m/%y %H:%M\".",
-                            format.empty() ? "a known format with a four-digit year"
-                                           : fmt::format("the format \"{}\"", format)));
-  }
-  return best;
-}
-
-bool is_digits(std::string_view cell, std::size_t count) {
-  return cell.size() == count && cell.find_first_not_of("0123456789") == cell.npos;
-}
-
 void read_trials(const Table& table, Index column, RowKeys& keys) {
   std::unordered_map<std::string_view, std::int64_t> index_of;
   keys.trials.clear();
@@ -93,22 +28,6 @@ void read_trials(const Table& table, Index column, RowKeys& keys) {
     if (is_new) keys.trials.emplace_back(id);
     keys.trial[row] = entry->second;
   }
-}
-
-/// Whether the column never falls within a trial, and mostly rises: an id would mostly repeat.
-bool rises(const Table& table, Index column, const RowKeys& keys) {
-  std::vector<std::optional<double>> latest(keys.trials.size());
-  Index balance = 0;
-  for (Index row = 0; row < table.rows(); ++row) {
-    const std::string_view cell = table.cell(row, column);
-    const auto value = parse_number(cell, table.decimal_mark());
-    if (!value) continue;  // refused by name when the times are read
-    if (const auto before = std::exchange(latest[keys.trial[row]], value)) {
-      if (*value < *before) return false;
-      balance += *value > *before ? 1 : -1;
-    }
-  }
-  return balance >= 0 && std::ranges::any_of(latest, [](auto time) { return time.has_value(); });
 }
 
 std::vector<double> count_steps(const Table& table, const RowKeys& keys, double step,
@@ -157,43 +76,108 @@ void check_alike(const Table& table, const RowKeys& keys, std::span<const Index>
   }
 }
 
-}  // namespace
-
-Times read_times(const Table& table, Index column, const std::optional<std::string>& format,
-                 const Notify& notify) {
-  if (format) {
-    std::vector<DateReader> given;
-    given.push_back(DateReader::exactly(*format));
-    return {read_dates(table, column, std::move(given)), true};
+/// Each row that has one before it in its series, and that one.
+std::vector<std::pair<Index, Index>> steps_of(const RowKeys& keys,
+                                              std::span<const Index> variable) {
+  std::map<std::pair<Index, Index>, Index> latest;
+  std::vector<std::pair<Index, Index>> steps;
+  for (Index row = 0; row < std::ssize(keys.trial); ++row) {
+    const auto [entry, is_new] =
+        latest.try_emplace({keys.trial[row], variable.empty() ? 0 : variable[row]}, row);
+    if (!is_new) steps.emplace_back(std::exchange(entry->second, row), row);
   }
-
-  // Dates without separators are also numbers, and only the name of the column can tell.
-  Index top = 0;
-  while (top + 1 < table.rows() && is_missing(table.cell(top, column))) ++top;
-  const std::string_view first = table.cell(top, column);
-  const bool named_date = lower_case(table.name(column)).find("date") != std::string::npos;
-  if (looks_like_date(first) || (named_date && is_digits(first, 8))) {
-    return {read_dates(table, column, DateReader::candidates(first)), true};
-  }
-  if (named_date && (is_digits(first, 6) || is_digits(first, 12) || is_digits(first, 14))) {
-    refuse_time(table, top, column,
-                "could be one of several dates. Set data.time_format, such as \"%Y%m\", "
-                "\"%y%m%d\" or \"%Y%m%d%H%M\"; or rename the column if it holds plain numbers.");
-  }
-  if (is_digits(first, 8) && !DateReader::candidates(first).empty()) {
-    notify(
-        fmt::format("{}: {} is read as a number. If it is a date, set data.time_format to "
-                    "\"%Y%m%d\".",
-                    table.where(top, column), first));
-  }
-  return {read_numbers(table, column), false};
+  return steps;
 }
 
-void require_times(const Table& table, Index column, const Times& times) {
-  for (Index row = 0; row < table.rows(); ++row) {
-    if (!std::isnan(times.values[row])) continue;
-    refuse("{}: the row has no time. Give it one, or remove the row.", table.where(row, column));
+void check_order(const Table& table, const RowKeys& keys, std::span<const Index> variable,
+                 const Notify& notify) {
+  const std::vector<double>& time = keys.times.values;
+  const auto steps = steps_of(keys, variable);
+  std::vector<std::pair<Index, Index>> back;
+  const auto rising = [&](const auto& step) { return time[step.second] > time[step.first]; };
+  const auto falling = [&](const auto& step) { return time[step.second] < time[step.first]; };
+  // A table may have its newest row first.
+  if (std::ranges::count_if(steps, falling) > std::ranges::count_if(steps, rising)) {
+    std::ranges::copy_if(steps, std::back_inserter(back), rising);
+  } else {
+    std::ranges::copy_if(steps, std::back_inserter(back), falling);
   }
+  if (back.empty()) return;
+  const auto [before, row] = back[0];
+  const std::string finding = fmt::format(
+      "{}, line {}: the time steps back, from {} to {}", table.file(), table.line(row),
+      format_time(time[before], keys.times.dated), format_time(time[row], keys.times.dated));
+  for (const Index column : keys.columns.others(table)) {
+    const auto changes = [&](const auto& step) {
+      return table.cell(step.first, column) != table.cell(step.second, column);
+    };
+    if (!std::ranges::all_of(back, changes) ||
+        std::ranges::count_if(steps, changes) >
+            std::min(2 * std::ssize(back), std::ssize(steps) / 2)) {
+      continue;
+    }
+    const std::string name = table.name(column);
+    if (time_likeness(name) != TimeLikeness::none) {
+      refuse(R"({}, where "{}" changes. If both make the time, set data.time = ["{}", "{}"]; if )"
+             R"(these are separate series, set data.trial = "{}".)",
+             finding, name, name, table.name(keys.columns.time[0]), name);
+    }
+    if (keys.columns.trial) continue;
+    refuse(R"({}, where "{}" changes. If these are separate series, set data.trial = "{}"; )"
+           "otherwise sort the rows by time.",
+           finding, name, name);
+  }
+  notify(fmt::format(
+      "{} ({} such step(s) in all). The rows are sorted by time. If a clock was set back, correct "
+      "it; if these are separate series, set data.trial.",
+      finding, back.size()));
+}
+
+Index only_time_column(const Table& table, const std::vector<Index>& columns, const RowKeys& keys,
+                       std::string_view remedy) {
+  const auto only = [&](const std::function<bool(Index)>& test) {
+    return table.only_column(columns, test, "the time",
+                             fmt::format("{}; data.time may list the parts of a date", remedy));
+  };
+  const auto is_named = [&](Index column, TimeLikeness likeness) {
+    return time_likeness(table.name(column)) == likeness;
+  };
+  const auto is_loose = [&](Index column) { return is_named(column, TimeLikeness::loose); };
+  const auto is_clock = [&](Index column) {
+    return is_loose(column) && !table.numbers_the_rows(column) && rises(table, column, keys);
+  };
+  if (const auto found = only([&](Index c) { return is_named(c, TimeLikeness::plain); }))
+    return *found;
+  if (const auto found = only([&](Index c) { return looks_like_date(table.cell(0, c)); }))
+    return *found;
+  if (const auto found = only(is_clock)) return *found;
+  if (const auto found = only(is_loose)) {
+    if (*found == columns[0] || rises(table, *found, keys)) return *found;
+    refuse("{}: {} is named like a time, but does not rise. {}.", table.file(),
+           excerpt(table.name(*found)), remedy);
+  }
+  // A long table has its values in a column that is spoken for.
+  const bool has_values = std::ssize(columns) > (keys.columns.value ? 0 : 1);
+  if (has_values && rises(table, columns[0], keys)) return columns[0];
+  refuse("{}: no column is named like a time, and the first {}. {}.", table.file(),
+         has_values ? "does not rise" : "is the only one", remedy);
+}
+
+}  // namespace
+
+bool rises(const Table& table, Index column, const RowKeys& keys) {
+  std::vector<std::optional<double>> latest(keys.trials.size());
+  Index balance = 0;
+  for (Index row = 0; row < table.rows(); ++row) {
+    const std::string_view cell = table.cell(row, column);
+    const auto value = parse_number(cell, table.decimal_mark());
+    if (!value) continue;  // refused by name when the times are read
+    if (const auto before = std::exchange(latest[keys.trial[row]], value)) {
+      if (*value < *before) return false;
+      balance += *value > *before ? 1 : -1;
+    }
+  }
+  return balance >= 0 && std::ranges::any_of(latest, [](auto time) { return time.has_value(); });
 }
 
 void check_dated_alike(std::string_view first, bool first_dated, std::string_view second,
@@ -203,35 +187,17 @@ void check_dated_alike(std::string_view first, bool first_dated, std::string_vie
          first_dated ? first : second, first_dated ? second : first);
 }
 
-Index default_time_column(const Table& table, const RowKeys& keys, std::string_view remedy) {
+void find_time(const Table& table, RowKeys& keys, std::string_view remedy) {
+  if (!keys.columns.time.empty()) return;
   std::vector<Index> columns;
   for (Index column = 0; column < table.columns(); ++column) {
     const bool margin = columns.empty() && !table.is_named(column) && table.is_empty(column);
     if (!keys.columns.has(column) && !margin) columns.push_back(column);
   }
-  const auto only = [&](const std::function<bool(Index)>& test) {
-    return table.only_column(
-        columns, test, "the time",
-        fmt::format("{}, or join them into one column if they are parts of a date", remedy));
-  };
-  const auto is_named = [&](TimeLikeness likeness) {
-    return
-        [&table, likeness](Index column) { return time_likeness(table.name(column)) == likeness; };
-  };
-  const auto is_dated = [&](Index column) { return looks_like_date(table.cell(0, column)); };
-
-  if (const auto column = only(is_named(TimeLikeness::plain))) return *column;
-  if (const auto column = only(is_dated)) return *column;
-  if (const auto column = only(is_named(TimeLikeness::loose))) {
-    if (*column == columns[0] || rises(table, *column, keys)) return *column;
-    refuse("{}: {} is named like a time, but does not rise. {}.", table.file(),
-           excerpt(table.name(*column)), remedy);
-  }
-  // A long table has its values in a column that is spoken for.
-  const bool has_values = std::ssize(columns) > (keys.columns.value ? 0 : 1);
-  if (has_values && rises(table, columns[0], keys)) return columns[0];
-  refuse("{}: no column is named like a time, and the first {}. {}.", table.file(),
-         has_values ? "does not rise" : "is the only one", remedy);
+  keys.columns.time = find_date_parts(table, columns);
+  if (keys.columns.time.empty())
+    keys.columns.time = {only_time_column(table, columns, keys, remedy)};
+  for (const Index column : keys.columns.time) keys.columns.claim(table, column, "data.time");
 }
 
 RowKeys read_row_keys(const Table& table, KeyColumns columns, const DataOptions& options,
@@ -249,14 +215,11 @@ RowKeys read_row_keys(const Table& table, KeyColumns columns, const DataOptions&
     keys.times.values = count_steps(table, keys, *options.time_step, notify);
     return keys;
   }
-  if (!keys.columns.time) {
-    const Index column = default_time_column(table, keys,
-                                             "Name the time in data.time (or set data.time_step if "
-                                             "there is none, or data.bin for a list of events)");
-    keys.columns.time = keys.columns.claim(table, column, "data.time");
-  }
-  keys.times = read_times(table, *keys.columns.time, options.time_format, notify);
-  if (!options.bin) require_times(table, *keys.columns.time, keys.times);
+  find_time(table, keys,
+            "Name the time in data.time (or set data.time_step if there is none, or data.bin for a "
+            "list of events)");
+  keys.times = read_times(table, keys.columns.time, options.time_format, notify);
+  if (!options.bin) require_times(table, keys.columns.time[0], keys.times);
   return keys;
 }
 
@@ -268,9 +231,9 @@ std::vector<Index> rows_in_order(const RowKeys& keys, std::span<const Index> var
   return order;
 }
 
-void check_repeated_times(const Table& table, const RowKeys& keys,
-                          const std::vector<Index>& text_columns, const Notify& notify,
-                          std::span<const Index> variable) {
+void check_one_series(const Table& table, const RowKeys& keys,
+                      const std::vector<Index>& text_columns, const Notify& notify,
+                      std::span<const Index> variable) {
   const std::vector<Index> order = rows_in_order(keys, variable);
   Index repeats = 0;
   for_each_run(std::span(order), sort_key(keys, variable), [&](std::span<const Index> rows) {
@@ -278,6 +241,7 @@ void check_repeated_times(const Table& table, const RowKeys& keys,
     repeats += std::ssize(rows) - 1;
     for (const Index column : text_columns) check_alike(table, keys, rows, column);
   });
+  check_order(table, keys, variable, notify);
   // A numeric id looks like any other channel, so this is only a hint.
   if (!keys.columns.trial && 3 * repeats > table.rows()) {
     notify(fmt::format(

@@ -12,24 +12,13 @@
 #include "base/fail.hpp"
 #include "base/index.hpp"
 #include "hsde/options.hpp"
+#include "readers/table/clock.hpp"
 #include "readers/table/key_columns.hpp"
 #include "readers/table/table.hpp"
 
 // The trial and the time of each row of a table.
 
 namespace hsde {
-
-struct Times {
-  std::vector<double> values;  // [rows] finite, or NaN where the cell is missing
-  bool dated = false;          // they count days since 1970-01-01
-};
-
-/// Reads a column as numbers or as dates; as dates in `format`, if there is one.
-[[nodiscard]] Times read_times(const Table& table, Index column,
-                               const std::optional<std::string>& format, const Notify& notify);
-
-/// Refuses a row that has no time.
-void require_times(const Table& table, Index column, const Times& times);
 
 /// Refuses two clocks, named `first` and `second`, of which only one has dates.
 void check_dated_alike(std::string_view first, bool first_dated, std::string_view second,
@@ -47,20 +36,24 @@ struct RowKeys {
 [[nodiscard]] RowKeys read_row_keys(const Table& table, KeyColumns columns,
                                     const DataOptions& options, const Notify& notify);
 
-/// The column that is named or written like a time; else the first, if it rises in each trial of
-/// `keys`. Refuses with `remedy` if there is none, or a choice.
-[[nodiscard]] Index default_time_column(const Table& table, const RowKeys& keys,
-                                        std::string_view remedy);
+/// Gives `keys` the default columns of the time, unless it has some: the parts of a date, or the
+/// one that is named or written like a time; else the first, if it rises in each trial. Refuses
+/// with `remedy` if there is none, or a choice.
+void find_time(const Table& table, RowKeys& keys, std::string_view remedy);
+
+/// Whether the column never falls within a trial, and mostly rises: an id would mostly repeat.
+[[nodiscard]] bool rises(const Table& table, Index column, const RowKeys& keys);
 
 /// The rows by trial, time and `variable` [rows], if that is given. Ties keep their order.
 [[nodiscard]] std::vector<Index> rows_in_order(const RowKeys& keys,
                                                std::span<const Index> variable = {});
 
-/// Refuses a repeated time of one trial and `variable` at which one of `text_columns` differs: such
-/// rows are separate series, which would otherwise be fitted as one.
-void check_repeated_times(const Table& table, const RowKeys& keys,
-                          const std::vector<Index>& text_columns, const Notify& notify,
-                          std::span<const Index> variable = {});
+/// Looks for separate series that would be sorted into one, among the rows of each trial and
+/// `variable`. Refuses if a column shows them: one of `text_columns` differs at a repeated time, or
+/// one changes just where the time steps back. Else tells of many repeats, and of any step back.
+void check_one_series(const Table& table, const RowKeys& keys,
+                      const std::vector<Index>& text_columns, const Notify& notify,
+                      std::span<const Index> variable = {});
 
 /// Calls `visit` on each run of consecutive `items` that have the same `key`.
 template <class Item, class Key, class Visit>

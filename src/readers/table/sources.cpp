@@ -9,23 +9,27 @@
 
 namespace hsde {
 
+Source read_source(const std::string& file, std::string text, const DataOptions& options,
+                   const Notify& notify) {
+  Table table(file, std::exchange(text, {}), options, notify);
+  KeyColumns columns = find_key_columns(table, options, notify);
+  if (options.bin) find_event_columns(table, options, columns, notify);
+  RowKeys keys = read_row_keys(table, std::move(columns), options, notify);
+  return {std::move(table), std::move(keys)};
+}
+
 std::vector<Source> read_sources(const DataOptions& options, const Notify& notify) {
   check_text_files(options.path);
-  const auto blank_rows = options.time_step ? Table::BlankRows::keep : Table::BlankRows::drop;
   std::vector<Source> sources;
   sources.reserve(options.path.size());
   Index trials = 0;
   for (const auto& path : options.path) {
-    Table table(path, blank_rows, options.bin ? BareIds::data : BareIds::caption, notify);
-    KeyColumns columns = find_key_columns(table, options);
-    if (options.bin) find_event_columns(table, options, columns, notify);
-    RowKeys keys = read_row_keys(table, std::move(columns), options, notify);
-    if (!sources.empty()) {
-      check_dated_alike(sources[0].table.file(), sources[0].keys.times.dated, table.file(),
-                        keys.times.dated);
-    }
-    sources.push_back({std::move(table), std::move(keys), trials});
-    trials += std::ssize(sources.back().keys.trials);
+    Source& source = sources.emplace_back(
+        read_source(path.string(), read_text_file(path, options.encoding), options, notify));
+    check_dated_alike(sources[0].table.file(), sources[0].keys.times.dated, source.table.file(),
+                      source.keys.times.dated);
+    source.first_trial = trials;
+    trials += std::ssize(source.keys.trials);
   }
   return sources;
 }

@@ -23,6 +23,10 @@ struct Source {
   Index first_trial = 0;
 };
 
+/// From the `text` of `file`.
+[[nodiscard]] Source read_source(const std::string& file, std::string text,
+                                 const DataOptions& options, const Notify& notify);
+
 /// The tables of `options.path`: at least one, and all dated or none.
 [[nodiscard]] std::vector<Source> read_sources(const DataOptions& options, const Notify& notify);
 

@@ -1,43 +1,45 @@
 #include "readers/table/table.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
 
 #include "base/spelling.hpp"
 #include "readers/table/cell.hpp"
-#include "readers/table/text_file.hpp"
 
 namespace hsde {
-namespace {
 
-Records read_records(const std::filesystem::path& path) {
-  const std::string text = read_text_file(path);
-  Records records(text, find_delimiter(text));
-  if (const auto line = records.unclosed_quote()) {
-    refuse("{}, line {}: a quote is never closed. Close it at the end of its field, or remove it.",
-           path.string(), *line);
-  }
-  return records;
-}
-
-}  // namespace
-
-Table::Table(const std::filesystem::path& path, BlankRows blank_rows, BareIds bare_ids,
+Table::Table(std::string file, std::string_view text, const DataOptions& options,
              const Notify& notify)
-    : file_(path.string()), records_(read_records(path)) {
-  Layout layout = find_layout(records_, bare_ids, file_, notify);
+    : file_(std::move(file)), records_(text, find_delimiter(text)) {
+  if (const auto line = records_.unclosed_quote()) {
+    refuse("{}, line {}: a quote is never closed. Close it at the end of its field, or remove it.",
+           file_, *line);
+  }
+  for (const std::string& word : options.missing.words) missing_words_.push_back(lower_case(word));
+  Layout layout =
+      find_layout(records_, options.bin ? BareIds::data : BareIds::caption, file_, notify);
   header_ = std::move(layout.header);
   decimal_mark_ = find_decimal_mark(records_, layout.body);
   record_.reserve(layout.body.size());
   for (Index record = layout.body.begin; record < layout.body.end; ++record) {
-    if (blank_rows == BlankRows::keep || !is_blank(records_, record)) {
+    // A row in which every cell is missing matters only as a time step.
+    if (options.time_step || !is_blank(records_, record)) {
       record_.push_back(static_cast<std::uint32_t>(record));
     }
   }
   for (Index column = 0; column < columns(); ++column) {
     column_of_.emplace(lower_case(name(column)), column);
   }
+}
+
+std::string_view Table::cell(Index row, Index column) const {
+  const std::string_view text = records_.field(record_[row], column);
+  const auto marks = [text](const std::string& word) {
+    return word.size() == text.size() && word == lower_case(text);
+  };
+  return std::ranges::any_of(missing_words_, marks) ? std::string_view() : text;
 }
 
 double Table::number(Index row, Index column) const {
@@ -47,11 +49,13 @@ double Table::number(Index row, Index column) const {
   if (looks_like_number(text)) {
     refuse(
         "{}: {} is not a plain number. Write it with a decimal {}, and without thousands "
-        "separators or symbols.",
+        "separators or symbols; or if it marks a missing value, list it in data.missing.",
         where(row, column), excerpt(text), decimal_mark_ == '.' ? "point" : "comma");
   }
-  refuse("{}: {} is not a number. Correct it, or write NaN if the value is missing.",
-         where(row, column), excerpt(text));
+  refuse(
+      "{}: {} is not a number. Correct it; or if the value is missing, write NaN or set "
+      "data.missing = [{}].",
+      where(row, column), excerpt(text), excerpt(text));
 }
 
 double Table::finite_number(Index row, Index column) const {
@@ -65,6 +69,11 @@ bool Table::is_empty(Index column) const {
     if (!cell(row, column).empty()) return false;
   }
   return true;
+}
+
+bool Table::numbers_the_rows(Index column) const {
+  if (!is_named(column)) return column == 0 && columns() > 1 && is_named(1);
+  return is_one_of(header_[column], "# rownames row.names unnamed:_0 ...1 record time_step");
 }
 
 std::string Table::name(Index column) const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <map>
 #include <optional>
@@ -20,30 +19,23 @@ namespace hsde {
 /// A text file as a rectangle of cells, with at least one row, under named columns.
 class Table {
  public:
-  /// Rows in which every cell is missing matter only where rows are counted as time steps.
-  enum class BlankRows { drop, keep };
-
-  Table(const std::filesystem::path& path, BlankRows blank_rows, BareIds bare_ids,
-        const Notify& notify);
+  /// Cuts the `text` of `file`. A cell that is a word of `data.missing` becomes empty.
+  Table(std::string file, std::string_view text, const DataOptions& options, const Notify& notify);
 
   [[nodiscard]] const std::string& file() const { return file_; }
   [[nodiscard]] Index rows() const { return std::ssize(record_); }
   [[nodiscard]] Index columns() const { return std::ssize(header_); }
   [[nodiscard]] char decimal_mark() const { return decimal_mark_; }
 
-  [[nodiscard]] std::string_view cell(Index row, Index column) const {
-    return records_.field(record_[row], column);
-  }
+  [[nodiscard]] std::string_view cell(Index row, Index column) const;
   /// The number in a cell, or NaN if it is missing. Refuses anything else.
   [[nodiscard]] double number(Index row, Index column) const;
   /// The same, but refuses infinity too.
   [[nodiscard]] double finite_number(Index row, Index column) const;
   /// Whether no row has anything in the column.
   [[nodiscard]] bool is_empty(Index column) const;
-  /// Whether it is the first column without a name in which pandas and R number the rows.
-  [[nodiscard]] bool numbers_the_rows(Index column) const {
-    return column == 0 && !is_named(0) && columns() > 1 && is_named(1);
-  }
+  /// Whether the header says that it does, as those of R, pandas and loggers do.
+  [[nodiscard]] bool numbers_the_rows(Index column) const;
 
   /// Whether the header names the column.
   [[nodiscard]] bool is_named(Index column) const { return !header_[column].empty(); }
@@ -72,6 +64,7 @@ class Table {
   std::vector<std::uint32_t> record_;  // of each row
   std::vector<std::string> header_;
   std::multimap<std::string, Index> column_of_;  // by name in lower case
+  std::vector<std::string> missing_words_;       // in lower case
   char decimal_mark_ = '.';
 };
 

@@ -1,7 +1,12 @@
 #include "readers/table/text_file.hpp"
 
+#include <iconv.h>
+
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <fstream>
+#include <memory>
 
 #include "base/fail.hpp"
 
@@ -32,27 +37,55 @@ void check_text_files(const std::vector<std::filesystem::path>& paths) {
   }
 }
 
-std::string read_start_of(const std::filesystem::path& path, std::uintmax_t most) {
-  std::string text(std::min(size_of(path), most), '\0');
+std::string read_bytes(const std::filesystem::path& path, std::uintmax_t most,
+                       std::uintmax_t first) {
+  std::string bytes(std::min(std::max(size_of(path), first) - first, most), '\0');
   std::ifstream file(path, std::ios::binary);
   if (!file) refuse("Cannot open {}. Check its permissions.", path.string());
-  if (!file.read(text.data(), std::ssize(text))) {
+  if (!file.seekg(static_cast<std::streamoff>(first)).read(bytes.data(), std::ssize(bytes))) {
     fail(Failure::io, "Reading {} failed after {} bytes.", path.string(), file.gcount());
+  }
+  return bytes;
+}
+
+std::string decode_text(std::string bytes, const std::optional<std::string>& encoding,
+                        const std::string& file) {
+  const std::string name = encoding.value_or("UTF-8");
+  iconv_t converter = iconv_open("UTF-8", name.c_str());
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    refuse(R"(data.encoding is "{}", which this system does not know. `iconv -l` lists those that )"
+           "it does.",
+           name);
+  }
+  const std::unique_ptr<void, decltype(&iconv_close)> owner(converter, iconv_close);
+  std::string text;
+  text.reserve(bytes.size());
+  char* next = bytes.data();
+  std::size_t left = bytes.size();
+  for (bool more = true; more;) {
+    std::array<char, 1 << 16> piece;
+    char* end = piece.data();
+    std::size_t room = piece.size();
+    more = iconv(converter, &next, &left, &end, &room) == std::string::npos && errno == E2BIG;
+    text.append(piece.data(), end);
+  }
+  if (const std::size_t null = text.find('\0'); left > 0 || null != text.npos) {
+    refuse(R"({}, line {}: this is not text in {}. Name the file's encoding in data.encoding, )"
+           R"(such as "windows-1252" or "UTF-16"; or if it is no text, save it as CSV.)",
+           file, 1 + std::ranges::count(std::string_view(text).substr(0, null), '\n'), name);
+  }
+  if (text.size() > max_text_bytes) {
+    refuse("{} is beyond the limit of {} GiB in UTF-8. Convert it to HDF5.", file,
+           max_text_bytes >> 30);
   }
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
   return text;
 }
 
-std::string read_text_file(const std::filesystem::path& path) {
-  std::string text = read_start_of(path, max_text_bytes);
-  if (text.find('\0') != std::string::npos) {
-    refuse(
-        "{} is binary or UTF-16, not plain text. Save it as CSV in UTF-8, or as an HDF5 series "
-        "(docs/data.md has recipes for MATLAB and NumPy files).",
-        path.string());
-  }
-  return text;
+std::string read_text_file(const std::filesystem::path& path,
+                           const std::optional<std::string>& encoding) {
+  return decode_text(read_bytes(path, max_text_bytes), encoding, path.string());
 }
 
 std::string_view take_line(std::string_view& text) {

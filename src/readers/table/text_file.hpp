@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,11 +15,16 @@ inline constexpr std::uintmax_t max_text_bytes = std::uintmax_t{2} << 30;
 /// Refuses, before anything is read, paths that are not files or that exceed the limit together.
 void check_text_files(const std::vector<std::filesystem::path>& paths);
 
-/// No more than the first `most` bytes of a file, without a byte-order mark.
-[[nodiscard]] std::string read_start_of(const std::filesystem::path& path, std::uintmax_t most);
+/// No more than `most` bytes of a file, from the byte `first` on.
+[[nodiscard]] std::string read_bytes(const std::filesystem::path& path, std::uintmax_t most,
+                                     std::uintmax_t first = 0);
 
-/// The contents of a file, without a byte-order mark. Refuses what is not 8-bit text.
-[[nodiscard]] std::string read_text_file(const std::filesystem::path& path);
+/// `bytes` in UTF-8, without a byte-order mark. Refuses what is not text in the `encoding`.
+[[nodiscard]] std::string decode_text(std::string bytes, const std::optional<std::string>& encoding,
+                                      const std::string& file);
+
+[[nodiscard]] std::string read_text_file(const std::filesystem::path& path,
+                                         const std::optional<std::string>& encoding);
 
 /// Removes the first line of `text`, which may end in LF, CR LF or CR, and returns it.
 std::string_view take_line(std::string_view& text);

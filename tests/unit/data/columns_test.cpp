@@ -24,8 +24,7 @@ TEST_F(Reader, FindsTheTime) {
 TEST_F(Reader, RefusesToGuessTheTime) {
   EXPECT_TRUE(refused("a,b\n2,1\n1,2\n", {"does not rise", "data.time_step"}));
   EXPECT_TRUE(refused("a,b\n1,1\n1,2\n1,3\n2,1\n2,2\n", {"does not rise"}));
-  EXPECT_TRUE(
-      refused("year,month,x\n2000,1,5\n2000,2,6\n", {"\"year\"", "\"month\"", "data.time"}));
+  EXPECT_TRUE(refused("day,hour,x\n1,1,5\n2,2,6\n", {"\"day\"", "\"hour\"", "data.time"}));
   EXPECT_TRUE(refused("n,reaction_time\n1,5\n2,4\n", {"reaction_time", "data.time"}));
   EXPECT_TRUE(refused("x\n1\n2\n", {"data.time_step"}));
   EXPECT_TRUE(refused("time,x\n0,1\n,2\n", {"line 3", "no time"}));
@@ -142,12 +141,12 @@ TEST_F(Reader, RefusesChannelsThatItCannotFind) {
 }
 
 TEST_F(Reader, AsksForTheTrialWhenTimesRepeat) {
-  const std::string text = "subject,time,x\nrat 2,0,1\nrat 1,0,2\nrat 2,1,3\n";
-  EXPECT_TRUE(refused(text, {"line 3", "line 2", "data.trial = \"subject\""}));
-  read("subject,time,x\n1,0,1\n1,1,2\n2,0,3\n2,1,4\n");
+  const std::string text = "cage,time,x\nrat 2,0,1\nrat 1,0,2\nrat 2,1,3\n";
+  EXPECT_TRUE(refused(text, {"line 3", "line 2", "data.trial = \"cage\""}));
+  read("cage,time,x\n1,0,1\n2,0,3\n1,1,2\n2,1,4\n");
   EXPECT_TRUE(mentions(notices, {"data.trial"}));
 
-  options.trial = "Subject";
+  options.trial = "Cage";
   const Series series = read(text);
   EXPECT_EQ(series.trials, (Names{"rat 2", "rat 1"}));
   EXPECT_EQ(series.trial, (std::vector<std::int64_t>{0, 1, 0}));

@@ -1,6 +1,6 @@
 // Lists of events, counted in bins.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 
@@ -88,7 +88,10 @@ TEST_F(Events, LieBetweenEndsFromTheDeckAColumnOrThemselves) {
   EXPECT_TRUE(refused(text, {"\"B\"", "leaves no time"}));
 
   options.start = options.end = {};
-  EXPECT_EQ(read(text).exposure, (Numbers{0.5, 1, 1}));
+  EXPECT_TRUE(refused(text, {"overstate", "data.start", "data.end"}));
+  std::string many = text;
+  for (int event = 0; event < 60; ++event) many += "B,11\n";
+  EXPECT_EQ(read(many).exposure, (Numbers{0.5, 1, 1}));
   EXPECT_TRUE(mentions(notices, {"data.start", "data.end"}));
   EXPECT_TRUE(refused(text + "C,\n", {"\"C\" has no event"}));
 

@@ -39,6 +39,28 @@ TEST_F(OpenFoam, AProbeOutsideTheMeshIsLeftOut) {
   EXPECT_TRUE(mentions(notices, {"(empty)"}));
 }
 
+TEST_F(OpenFoam, AProbeThatIsNotFoundMayHaveNoColumn) {
+  const auto file = write("p",
+                          "# Probe 0 (9 9 9)  # Not Found\n# Probe 1 (0 0 0)\n# Probe 2 (1 0 0)\n"
+                          "# Time 1 2\n1 5 7\n2 6 9\n");
+  EXPECT_EQ(read_files({file}).channels, (Names{"p_1", "p_2"}));
+}
+
+TEST_F(OpenFoam, TimesWithTooFewDigitsAreSpreadEvenlyOrRefused) {
+  std::string even;
+  std::string uneven;
+  for (int row = 0; row < 200; ++row) {
+    even += fmt::format("{:.6g} {}\n", 100 + 0.0002 * row, row);
+    uneven += fmt::format("{:.6g} {}\n", 100 + 1e-6 * row * row, row);
+  }
+  const Series series = read(probed(even));
+  ASSERT_EQ(series.time.size(), 200U);
+  for (int row = 0; row < 200; ++row) EXPECT_NEAR(series.time[row], 100 + 0.0002 * row, 2e-5);
+  EXPECT_TRUE(mentions(notices, {"too few digits"}));
+  EXPECT_TRUE(refused(probed(uneven), {"too few digits", "timePrecision"}));
+  EXPECT_EQ(read(probed("1 1\n2 2\n2 3\n3 4\n")).values, (Numbers{1, 3, 4}));
+}
+
 TEST_F(OpenFoam, ForcesHaveTheSameNamesInEveryLayout) {
   options.channels = {"force_viscous_y", "force_total_x"};
   for (const char* text :
@@ -47,6 +69,8 @@ TEST_F(OpenFoam, ForcesHaveTheSameNamesInEveryLayout) {
         "porous)\n1\t((1 2 3) (4 5 6) (0 0 0)) ((7 8 9) (7 8 9) (0 0 0))\n",
         "# Forces\n# Time forces(pressure viscous)\tmoments(pressure viscous)\n"
         "1\t((1 2 3) (4 5 6)) ((7 8 9) (7 8 9))\n",
+        "# Forces\n# Time\tCofR\tforces(pressure viscous)\tmoments(pressure viscous)\n"
+        "1(0 0 1)\t((1 2 3) (4 5 6)) ((7 8 9) (7 8 9))\n",
         "# Time\tforces(pressure, viscous) moment(pressure, viscous)\n"
         "1\t(((1 2 3) (4 5 6)) ((7 8 9) (7 8 9)))\n",
         "# Force\n#\n# Time\t(total_x total_y total_z)\t(pressure_x pressure_y pressure_z)\t"

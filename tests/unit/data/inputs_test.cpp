@@ -2,7 +2,7 @@
 
 #include "data/inputs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -73,6 +73,15 @@ TEST_F(KnownInputs, KeepTheirValuesOnACommonClock) {
                     value_at(given[u], 0, quarter / 4.0), 1e-13);
       }
     }
+  }
+}
+
+TEST_F(KnownInputs, StampedAtTheEndActInThePeriodBefore) {
+  options.inputs.stamped = "end";
+  const Inputs inputs = from_files({{"rain.csv", "time,rain\n1,5\n2,0\n3,0\n5,7\n"}}, true);
+  for (const auto& [time, rain] :
+       {std::pair{0.0, 5}, {0.9, 5}, {1.1, 0}, {2.9, 0}, {3.1, 7}, {5.0, 7}}) {
+    EXPECT_EQ(value_at(*inputs.track_of(trial), 0, time), rain) << time;
   }
 }
 

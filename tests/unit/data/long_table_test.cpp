@@ -1,6 +1,6 @@
 // Tables with a row for each value.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>

@@ -28,6 +28,10 @@ constexpr const char* forces =
 
 constexpr std::array samples = {
     Sample{"dated", "", "trial,date,x\na,2020-01-01,1.5\na,2020-01-02 12:00,2\nb,2020-01-01,3\n"},
+    Sample{"parts", "", "year,month,day,hour,x\n2020,1,31,23,1\n2020,2,1,0,2\n2020,2,1,1,4\n"},
+    Sample{"listed", "time = [1, 2]", "day,time,x\n1,2350,1\n2,0,2\n2,10,4\n"},
+    Sample{"legend", "", "@ xaxis label \"t\"\n@ s0 legend \"x\"\n0 1\n1 2\n2 4\n"},
+    Sample{"doses", "missing = ['BLQ']", "ID,TIME,AMT,DV\n1,0,5,0\n1,1,0,2\n2,0,0,BLQ\n2,1,0,4\n"},
     Sample{"bare", "", "0 1\n1 2\n2 4\n"},
     Sample{"spreadsheet", "transform = 'log'",
            "Title;;\n\"time\";a;b\ns;m;m\n0,5;1,5;NA\n1;2;3\n2;\"4\";5\nTotal;7,5;8\n"},
@@ -36,7 +40,7 @@ constexpr std::array samples = {
            "trial,time,n,e,u\na,0,1,2,5\na,1,0,0,\na,2,3,1,6\nb,0,2,1,7\n"},
     Sample{"long", "variable = 'v'\nabsent = 'zero'\nexposure = 'e'\ninputs.columns = ['u']",
            "time,v,n,e\n0,a,1,2\n0,u,2,2\n0,a,3,2\n1,b,4,1\n2,,,1\n2,u,1,1\n"},
-    Sample{"events", "bin = 0.25", "1.0\t0.5\n1.0\t0.75\n3.0\t0.1\n2.0\t1.9\n"},
+    Sample{"events", "bin = 0.25\nstart = 0\nend = 2", "1.0\t0.5\n1.0\t0.75\n3.0\t0.1\n2.0\t1.9\n"},
     Sample{"trials_of_events", "bin = 0.5\nchannels = ['1:3']",
            "trial,start,end,unit,time\na,0,2,1,0.5\na,0,2,3,1.5\nb,4,5.2,,\n"},
     Sample{"forces", "", forces},
@@ -181,7 +185,7 @@ TEST_F(Reader, ADamagedHdf5SeriesIsReadSoundlyOrRefused) {
     for (const char* name : {"time", "trial", "exposure"}) add_damaged(file, name, {4}, random);
     H5Fclose(file);
     try {
-      const Series series = read_hdf5_series(options, round % 5, 5);
+      const Series series = read_array_series(options, round % 5, 5);
       ASSERT_NO_THROW(check_series(series, "The series"));
       ++accepted;
     } catch (const Error& error) {

@@ -1,6 +1,6 @@
 // From bytes to a table: dialects, layouts, cells and bad files.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -30,6 +30,12 @@ TEST_F(Reader, ReadsATableHoweverItWasSaved) {
            ",,,\n,time,x,y\n,0,1.5,-2\n,0.5,2.5,30\n",
            "\"\",time,x,y\n1,0,1.5,-2\n2,0.5,2.5,30\n",
            "# time x y\n0 1.5 -2\n0.5 2.5 30\n",
+           "# time in seconds\n# Columns: t x y\n# s m m\n#\n0 1.5 -2\n0.5 2.5 30\n",
+           "# s,x,y\n0 1.5 -2\n0.5 2.5 30\n",
+           "#! FIELDS time x y\n#! SET min_x -pi\n0 1.5 -2\n0.5 2.5 30\n",
+           "# Column 1: age\n# Column 2: x\n# Column 3: y\n0 1.5 -2\n0.5 2.5 30\n",
+           "#,time,x,y\n7,0,1.5,-2\n8,0.5,2.5,30\n",
+           "2024-01-31\nGain,0.5,0.5\ntime,x,y,Comment\n0,1.5,-2\n0.5,2.5,30\n",
            "Run 7, by \"us\"\nOn,2024-01-31\n\ntime,x,y\n0,1.5,-2\n# it's \"odd\n,,\n0.5,2.5,30\n",
            "Lake,,\ntime,x,y\ns,m,m\n0,1.5,-2\n0.5,2.5,30\nTotal,4,28\n,,\nSource: us,,\n",
            "time,x,note,y\n0,1.5,\"a; b,\n# \"\"c\"\"\",-2\n0.5,2.5,ok,30\n",

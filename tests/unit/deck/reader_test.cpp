@@ -40,7 +40,7 @@ TEST(Deck, ReadsSectionsInlineTablesAndDottedKeys) {
     scale = [[1, 0], [0.5, 2]]
   )toml");
   EXPECT_EQ(options.train.learning_rate, 1.0);
-  EXPECT_EQ(options.data.time, Column("time (days)"));
+  EXPECT_EQ(options.data.time, TimeColumns("time (days)"));
   EXPECT_EQ(options.data.channels, (std::vector<Column>{"algae", 3}));
   EXPECT_EQ(std::get<Names>(options.data.holdout_trials), (Names{"a", "7"}));
   EXPECT_EQ(options.model.drift.kind, "linear");
@@ -126,9 +126,17 @@ TEST(Overrides, TakeTomlValuesAndTheLastWins) {
   const Options options = with({"train.steps=1", " train.steps = 2 ", "data.time=3",
                                 R"(data.transform="log")", R"(data.path=["a=b", "c"])"});
   EXPECT_EQ(options.train.steps, 2);
-  EXPECT_EQ(options.data.time, Column(3));
+  EXPECT_EQ(options.data.time, TimeColumns(3));
   EXPECT_EQ(options.data.transform, "log");
   EXPECT_EQ(options.data.path, (Paths{"a=b", "c"}));
+}
+
+TEST(Overrides, TakeListsOfTimeColumnsAndOfMissingMarks) {
+  const Options options = with({R"(data.time=["Date", 3])", R"(data.missing=["MM", -9, "<0.05"])"});
+  const DataOptions data = parse_deck(write_deck(options), "a.toml").data;
+  EXPECT_EQ(data.time, TimeColumns(std::vector<Column>{"Date", 3}));
+  EXPECT_EQ(Numbers(data.missing), Numbers{-9});
+  EXPECT_EQ(data.missing.words, (std::vector<std::string>{"MM", "<0.05"}));
 }
 
 TEST(Overrides, TakeABareWordAsAString) {
@@ -137,7 +145,7 @@ TEST(Overrides, TakeABareWordAsAString) {
     EXPECT_EQ(with({"data.path=" + word}).data.path, Paths{word});
     EXPECT_EQ(with({"data.time_format=" + word}).data.time_format, word);
   }
-  EXPECT_EQ(with({"data.time=[s]"}).data.time, Column("[s]"));
+  EXPECT_EQ(with({"data.time=[s]"}).data.time, TimeColumns("[s]"));
   EXPECT_EQ(with({"data.time_format=[1]"}).data.time_format, "[1]");
 }
 
