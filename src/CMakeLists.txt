@@ -10,11 +10,26 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 list(FILTER sources EXCLUDE REGEX "^cli/")
 target_sources(hsde PRIVATE ${sources})
 
+# Most of a file's time to compile goes into the templates of Eigen and fmt, so up to eight files of
+# a folder make one unit. The names that are local to a file must thus differ within a folder.
+set_target_properties(hsde PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  string(REPLACE "/" "_" folder ${folder})
+  list(LENGTH files_of_${folder} earlier)
+  list(APPEND files_of_${folder} ${source})
+  math(EXPR unit "${earlier} / 8")
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${unit})
+endforeach()
+
 set_source_files_properties(store/versions.cpp PROPERTIES COMPILE_DEFINITIONS
   "HSDE_VERSION=\"${PROJECT_VERSION}\";HSDE_BUILD=\"${CMAKE_BUILD_TYPE}, -march=${HSDE_ARCH}\"")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC vectorises the reversal of an int's digits in date.h, then warns of the dead wide path.
   set_source_files_properties(data/dates.cpp PROPERTIES COMPILE_OPTIONS -Wno-stringop-overflow)
+  # It warns of a local class in a lambda, unless that is in the main file of its unit.
+  set_source_files_properties(linear/distributed_likelihood.cpp PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 foreach(name netcdf matio)

@@ -6,6 +6,9 @@ target_link_libraries(hsde_testing INTERFACE hsde::hsde hsde_internal GTest::gte
 target_compile_definitions(hsde_testing INTERFACE HSDE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(hsde_testing INTERFACE -O1)
 
+# As in src/, files are compiled together.
+set(CMAKE_UNITY_BUILD ON)
+
 add_custom_target(unit_tests)
 
 # One executable, and one CTest entry, for the tests of a folder of src/. None starts MPI.

@@ -40,6 +40,8 @@ class FittedModel {
   [[nodiscard]] std::vector<std::string> trial_ids() const;
   /// In the user's units, under the names of docs/files.md, such as "drift.matrix".
   [[nodiscard]] std::map<std::string, Array> parameters() const;
+  /// Of those parameters, over the draws that forecasts take. Empty if there are none.
+  [[nodiscard]] std::map<std::string, Array> standard_errors() const;
   /// The text of equations.txt; empty if the model has none.
   [[nodiscard]] std::string equations() const;
 

@@ -20,6 +20,7 @@ struct ForecastOptions {
   bool covariance = true;             ///< whether to find `signal_covariance`
   std::int64_t paths = 1000;
   std::int64_t seed = 0;
+  bool fixed_parameters = false;  ///< at their fitted values, and not drawn
 };
 
 /// R rows, one for each trial and time, of D channels.
@@ -43,6 +44,7 @@ struct SampleOptions {
   bool posterior = false;
   std::optional<std::string> trial{};
   std::int64_t seed = 0;
+  bool fixed_parameters = false;  ///< at their fitted values, and not drawn
 };
 
 /// N paths of K states and D channels, at T times.

@@ -26,6 +26,7 @@ struct EvaluateOptions {
   std::int64_t paths = 256;
   ScoreParts parts{};
   std::int64_t seed = 0;
+  bool fixed_parameters = false;  ///< at their fitted values, and not drawn
 };
 
 /// With its Monte Carlo standard error.

@@ -121,7 +121,7 @@ Scores evaluate(const Fitted& fitted, const Evaluation& on, const EvaluateOption
     scores.paths = std::max(options.paths, least_scored_paths);
     scores.forecast =
         score_rolling(model, scored, plan, truth ? &*truth : nullptr,
-                      fit_baselines(*on.own_data, model.units), scores.paths, options.seed);
+                      fit_baselines(*on.own_data, model.units), scores.paths, options);
     scores.against_truth = truth.has_value();
   }
   if (options.parts.spectra) {

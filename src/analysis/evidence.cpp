@@ -10,8 +10,7 @@ namespace hsde {
 namespace {
 
 constexpr Index filters = 8;
-/// Particles take over from the Gaussian filter this many rows before the held-out ones.
-constexpr Index lead_in = 16;
+constexpr Index longest_run = 256;  // of rows; so a long trial has work for many ranks
 
 /// As many as some seconds of one core allow.
 Index affordable_particles(const Model& model, Index rows) {
@@ -24,7 +23,7 @@ Index affordable_particles(const Model& model, Index rows) {
 
 /// Sums over the held-out rows.
 struct Totals {
-  Numbers log_all, log_fitted;  // [trials, filters]: with and without the held-out rows
+  Numbers log_all, log_fitted;  // [runs, filters]: with and without the rows of the run
   double values = 0, loss = 0;
   double loss_square = 0, loss_values = 0, values_square = 0;
   double ess = 0, ess_count = 0, least_ess = HUGE_VAL;
@@ -41,9 +40,9 @@ struct Totals {
 };
 
 void add_gaussian_scores(GaussianFilter& filter, Gaussian state, const TrialRows& trial,
-                         Index first, Totals& totals) {
-  filter.run(state, trial, {first, trial.fitted});
-  for (Index row = trial.fitted; row < trial.size(); ++row) {
+                         Index first, Range rows, Totals& totals) {
+  filter.run(state, trial, {first, rows.begin});
+  for (Index row = rows.begin; row < rows.end; ++row) {
     const double loss = filter.run(state, trial, {row, row + 1});
     const auto values = static_cast<double>(trial.values.row(row).array().isFinite().count());
     totals.values += values;
@@ -54,7 +53,7 @@ void add_gaussian_scores(GaussianFilter& filter, Gaussian state, const TrialRows
   }
 }
 
-/// The logarithm of the mean of a trial's estimates, without the one `left_out`.
+/// The logarithm of the mean of a run's estimates, without the one `left_out`.
 double pooled(std::span<const double> logs, Index left_out) {
   double top = -HUGE_VAL;
   for (Index n = 0; n < filters; ++n) top = n == left_out ? top : std::max(top, logs[n]);
@@ -85,12 +84,12 @@ Estimate pooled_nll(const Totals& totals) {
 LogEvidence estimate_evidence(const Model& model, const Dataset& data,
                               std::optional<Index> particles, std::int64_t seed) {
   const Communicator& comm = data.comm();
-  const std::vector<Trial>& trials = data.timeline().trials;
+  const auto runs = cut_rows(data.timeline().trials, &Trial::held_out, longest_run);
   Index held_out = 0;
   Index passed = 0;
-  for (const Trial& trial : trials) {
-    held_out += trial.held_out.size();
-    passed += trial.held_out.size() + 2 * std::min(trial.fitted.size(), lead_in);
+  for (const auto& [trial, rows] : runs) {
+    held_out += rows.size();
+    passed += rows.size() + 2 * std::min(rows.begin, ParticleFilter::lead_in);
   }
   constexpr Index group = ParticleFilter::group;
   const Index count =
@@ -98,30 +97,36 @@ LogEvidence estimate_evidence(const Model& model, const Dataset& data,
   check_memory(comm, 8.0 * (filters + 4) * static_cast<double>(count * model.dim()),
                "The particle filter", "Lower --particles.");
 
-  const Index streams = std::ssize(trials) * filters;
+  const Index streams = std::ssize(runs) * filters;
   const Range mine = comm.local_range(streams);
-  const auto local = fetch_trials(data, model.units, trials_of(mine, filters));
+  const Range my_runs = trials_of(mine, filters);
+  const Range wanted = mine.size() == 0
+                           ? Range{}
+                           : Range{runs[my_runs.begin].trial, runs[my_runs.end - 1].trial + 1};
+  const auto local = fetch_trials(data, model.units, wanted);
   Totals totals{Numbers(streams), Numbers(streams)};
   comm.together([&] {
     ModelKernels<double> kernels(model);
     GaussianFilter gaussian(kernels);
     ParticleFilter filter(kernels, count, seed);
-    for (const TrialRows& trial : local) {
-      const Index base = trial.number * filters;
+    TrialWalk walk(kernels);
+    for (Index run = my_runs.begin; run < my_runs.end; ++run) {
+      const TrialRows& trial = local[runs[run].trial - wanted.begin];
+      const Range rows = runs[run].rows;
+      const Index base = run * filters;
       const Range own{std::max(base, mine.begin), std::min(base + filters, mine.end)};
-      const Index first = std::max<Index>(trial.fitted - lead_in, 0);
-      Gaussian state = gaussian.initial();
-      gaussian.run(state, trial, {0, first});
-      if (own.begin == base) add_gaussian_scores(gaussian, state, trial, first, totals);
+      const Index first = std::max<Index>(rows.begin - ParticleFilter::lead_in, 0);
+      const Gaussian& state = walk.after(trial, first);
+      if (own.begin == base) add_gaussian_scores(gaussian, state, trial, first, rows, totals);
       if (model.is_exact) continue;  // the Gaussian filter is
 
-      const auto all = filter.run(state, trial, {first, trial.size()}, own);
-      const auto fitted = filter.run(state, trial, {first, trial.fitted}, own);
+      const auto all = filter.run(state, trial, {first, rows.end}, own);
+      const auto fitted = filter.run(state, trial, {first, rows.begin}, own);
       for (Index n = 0; n < own.size(); ++n) {
         totals.log_all[own.begin + n] = all[n].log_evidence;
         totals.log_fitted[own.begin + n] = fitted[n].log_evidence;
         totals.ess += all[n].ess_sum;
-        totals.ess_count += static_cast<double>(trial.size() - first);
+        totals.ess_count += static_cast<double>(rows.end - first);
         totals.least_ess = std::min(totals.least_ess, all[n].least_ess);
       }
     }

@@ -7,7 +7,6 @@
 #include <numbers>
 
 #include "analysis/scoring_rules.hpp"
-#include "filter/gaussian_filter.hpp"
 #include "linalg/dense.hpp"
 #include "parallel/memory.hpp"
 #include "simulate/forecast_paths.hpp"
@@ -93,19 +92,19 @@ Vector last_values(const TrialRows& trial, Index row) {
 /// Makes one rank's forecasts, and sums their scores.
 class Scorer {
  public:
-  Scorer(ModelKernels<double>& model, std::vector<Baseline> baselines, Index leads, Index paths,
-         std::int64_t seed)
-      : scale_(model.model->units.channels.scale),
-        paths_(model, {0, paths}, seed),
+  Scorer(const Model& model, const Matrix& draws, std::vector<Baseline> baselines, Index leads,
+         Index paths, std::int64_t seed)
+      : scale_(model.units.channels.scale),
+        filter_(model, draws),
+        paths_(model, {0, paths}, seed, draws),
         baselines_(std::move(baselines)),
         tallies_(1 + baselines_.size(), Tally(leads, std::ssize(scale_))),
         counts_(leads),
         lead_times_(leads) {}
 
-  /// From the `state` at row `origin`. `targets` [rows, D] are what the means should meet.
-  void forecast(const Gaussian& state, const TrialRows& trial, Index origin,
-                const Matrix& targets) {
-    paths_.start(state, trial.time[origin], trial.number, origin, trial.forcing);
+  /// From the row `origin`. `targets` [rows, D] are what the means should meet.
+  void forecast(const TrialRows& trial, Index origin, const Matrix& targets) {
+    paths_.start(filter_.after(trial, origin + 1), trial, origin);
     for (Baseline& baseline : baselines_) baseline.start(last_values(trial, origin));
     Matrix draws;
     for (Index lead = 0; lead < std::min(std::ssize(counts_), trial.size() - origin - 1); ++lead) {
@@ -145,6 +144,7 @@ class Scorer {
 
  private:
   Numbers scale_;
+  OriginFilter filter_;
   ForecastPaths paths_;
   std::vector<Baseline> baselines_;
   std::vector<Tally> tallies_;
@@ -194,7 +194,7 @@ RollingPlan plan_rolling(const std::vector<Trial>& trials, const std::vector<std
 
 RollingScores score_rolling(const Model& model, const Dataset& data, const RollingPlan& plan,
                             const Truth* truth, std::vector<Baseline> baselines, Index paths,
-                            std::int64_t seed) {
+                            const EvaluateOptions& options) {
   const Communicator& comm = data.comm();
   check_memory(comm,
                8 * static_cast<double>(paths * (model.dim() + 4 * model.channels()) +
@@ -206,19 +206,12 @@ RollingScores score_rolling(const Model& model, const Dataset& data, const Rolli
   const auto trials = fetch_trials(data, model.units, wanted);
   const auto truths = truth != nullptr ? truth->fetch(trials, model.units) : std::vector<Matrix>{};
 
-  ModelKernels<double> kernels(model);
-  Scorer scorer(kernels, std::move(baselines), plan.leads, paths, seed);
+  Scorer scorer(model, options.fixed_parameters ? Matrix() : model.parameter_draws(),
+                std::move(baselines), plan.leads, paths, options.seed);
   comm.together([&] {
-    GaussianFilter filter(kernels);
-    auto origin = mine.begin();
-    for (const TrialRows& trial : trials) {
-      const Matrix& targets = truth != nullptr ? truths[trial.number - wanted.begin] : trial.values;
-      Gaussian state = filter.initial();
-      for (Index known = 0; origin != mine.end() && origin->trial == trial.number; ++origin) {
-        filter.run(state, trial, {known, origin->row + 1});
-        known = origin->row + 1;
-        scorer.forecast(state, trial, origin->row, targets);
-      }
+    for (const auto& [number, row] : mine) {
+      const Index n = number - wanted.begin;
+      scorer.forecast(trials[n], row, truth != nullptr ? truths[n] : trials[n].values);
     }
   });
   return scorer.scores(comm, model.units.time);

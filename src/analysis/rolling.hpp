@@ -31,6 +31,6 @@ struct RollingPlan {
 [[nodiscard]] RollingScores score_rolling(const Model& model, const Dataset& data,
                                           const RollingPlan& plan, const Truth* truth,
                                           std::vector<Baseline> baselines, Index paths,
-                                          std::int64_t seed);
+                                          const EvaluateOptions& options);
 
 }  // namespace hsde

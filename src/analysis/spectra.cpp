@@ -5,7 +5,6 @@
 #include <numbers>
 
 #include "analysis/trial_choice.hpp"
-#include "filter/gaussian_filter.hpp"
 #include "linalg/dense.hpp"
 #include "simulate/forecast_paths.hpp"
 
@@ -82,13 +81,10 @@ SecondMoments second_moments(const Matrix& covariances, double gap, const Units&
 }
 
 /// Adds paths that start from the trial's first row. Returns how many diverged.
-Index add_paths(ModelKernels<double>& kernels, const TrialRows& trial, Range which,
-                std::int64_t seed, LagSums& sums) {
-  GaussianFilter filter(kernels);
-  Gaussian state = filter.initial();
-  filter.run(state, trial, {0, 1});
-  ForecastPaths paths(kernels, which, seed);
-  paths.start(state, 0, trial.number, 0, trial.forcing);
+Index add_paths(const Model& model, const TrialRows& trial, Range which, std::int64_t seed,
+                LagSums& sums) {
+  ForecastPaths paths(model, which, seed);
+  paths.start(OriginFilter(model, {}).after(trial, 1), trial, 0);
   std::vector<Matrix> series(which.size(), trial.values);
   for (Index row = 0; row < trial.size(); ++row) {
     paths.advance_to(trial.time[row], trial.exposure[row]);
@@ -133,12 +129,11 @@ Spectra compare_spectra(const Model& model, const Dataset& data, std::int64_t se
   LagSums of_model(lags, gap / model.units.time, model.channels());
   Index diverged = 0;
   comm.together([&] {
-    ModelKernels<double> kernels(model);
     for (Index task = mine.begin; task < mine.end; ++task) {
       const TrialRows& trial = trials[task / tasks_a_trial - trials[0].number];
       const Index first = task % tasks_a_trial * paths_a_task;
       if (first == 0) of_data.add(trial.time, trial.values);
-      diverged += add_paths(kernels, trial, {first, first + paths_a_task}, seed, of_model);
+      diverged += add_paths(model, trial, {first, first + paths_a_task}, seed, of_model);
     }
   });
 

@@ -4,6 +4,16 @@
 #include "store/run_folder.hpp"
 
 namespace hsde {
+namespace {
+
+std::map<std::string, Array> by_name(const std::vector<NamedArray>& arrays) {
+  std::map<std::string, Array> named;
+  for (const auto& [name, shape, values] : arrays)
+    named[name] = {{shape.begin(), shape.end()}, values};
+  return named;
+}
+
+}  // namespace
 
 const Fitted& FittedModel::contents() const {
   if (!contents_) refuse("The FittedModel is empty. Take one from `fit` or `load`.");
@@ -31,11 +41,11 @@ std::vector<std::string> FittedModel::trial_ids() const {
 }
 
 std::map<std::string, Array> FittedModel::parameters() const {
-  std::map<std::string, Array> arrays;
-  for (NamedArray& array : contents().model().describe()) {
-    arrays[array.name] = {{array.shape.begin(), array.shape.end()}, std::move(array.values)};
-  }
-  return arrays;
+  return by_name(contents().model().describe());
+}
+
+std::map<std::string, Array> FittedModel::standard_errors() const {
+  return by_name(contents().standard_errors());
 }
 
 std::string FittedModel::equations() const {

@@ -48,6 +48,12 @@ void add_seed(CLI::App& app, std::int64_t& seed, const std::string& drawn) {
   app.add_option("--seed", seed, "Another seed gives other " + drawn)->capture_default_str();
 }
 
+void add_draws(CLI::App& app, auto& options) {
+  add_seed(app, options.seed, "draws");
+  app.add_flag("--fixed-parameters", options.fixed_parameters,
+               "Keep the parameters at their fitted values; by default, paths draw them");
+}
+
 void add_skip(CLI::App& app, ScoreParts& parts) {
   const auto skip = [&parts](const std::vector<std::string>& names) {
     const auto kept = [&](const char* name) { return std::ranges::count(names, name) == 0; };
@@ -106,7 +112,7 @@ void define(CLI::App& app, SampleCommand& sample) {
   app.add_option("--initial", options.initial, "The latent state to start from, as X1,X2,...")
       ->delimiter(',')
       ->excludes(posterior);
-  add_seed(app, options.seed, "paths");
+  add_draws(app, options);
   add_out(app, sample.out, "RUN/sample");
 }
 
@@ -121,7 +127,7 @@ void define(CLI::App& app, ForecastCommand& forecast) {
       ->type_name("TIME");
   add_trials(app, options.trials, "A trial to continue; may be repeated (default: all)");
   app.add_option("--paths", options.paths, "How many paths a trial")->capture_default_str();
-  add_seed(app, options.seed, "paths");
+  add_draws(app, options);
   add_out(app, forecast.out, "RUN/forecast");
 }
 
@@ -140,7 +146,7 @@ void define(CLI::App& app, EvaluateCommand& evaluate) {
   app.add_option("--paths", options.paths, "How many paths an origin")->capture_default_str();
   app.add_option("--particles", options.particles, "In each of 8 filters (default: by the size)");
   add_skip(app, options.parts);
-  add_seed(app, options.seed, "draws");
+  add_draws(app, options);
   add_out(app, evaluate.out, "RUN/evaluate");
 }
 

@@ -242,7 +242,8 @@ void check(const CorrectionOptions& correction) {
 }
 
 void check(const TrainOptions& train) {
-  if (!train.optimizer.empty()) one_of("train.optimizer", train.optimizer, {"adam", "lbfgs"});
+  if (!train.optimizer.empty())
+    one_of("train.optimizer", train.optimizer, {"natural", "adam", "lbfgs"});
   between("train.steps", train.steps, 0, 100'000'000);
   positive("train.learning_rate", train.learning_rate);
   one_of("train.schedule", train.schedule, {"cosine", "constant"});
@@ -259,14 +260,13 @@ void check(const TrainOptions& train) {
 }
 
 /// A line search compares losses, so the loss must be one fixed, accurate function.
-void check_lbfgs(const TrainOptions& train, const CorrectionOptions& correction) {
-  const auto needs = [](bool met, std::string_view key, const auto& value,
-                        std::string_view wanted) {
+void check_deterministic(const TrainOptions& train, const CorrectionOptions& correction) {
+  const auto needs = [&](bool met, std::string_view key, const auto& value,
+                         std::string_view wanted) {
     if (met) return;
-    refuse(
-        R"({} is {}, but train.optimizer = "lbfgs" needs the same exact loss at every step. Set )"
-        R"(it to {}, or use "adam".)",
-        key, value, wanted);
+    refuse(R"({} is {}, but train.optimizer = "{}" needs the same exact loss at every step. Set )"
+           R"(it to {}, or use "adam".)",
+           key, value, train.optimizer, wanted);
   };
   needs(train.batch == 1, "train.batch", train.batch, "1");
   needs(train.precision == "double", "train.precision", R"("single")", R"("double")");
@@ -350,7 +350,8 @@ void validate(const Options& options) {
         "1 or 0.",
         options.correction.degree);
   }
-  if (options.train.optimizer == "lbfgs") check_lbfgs(options.train, options.correction);
+  if (options.train.optimizer == "lbfgs" || options.train.optimizer == "natural")
+    check_deterministic(options.train, options.correction);
   at_least("checkpoint.every_seconds", options.checkpoint.every_seconds, 0);
 }
 

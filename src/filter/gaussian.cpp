@@ -5,20 +5,49 @@
 namespace hsde {
 namespace {
 
-Matrix symmetric_part(const Matrix& a) {
-  return (a + a.transpose()) / 2;
+/// c = factor a b. Filters make millions of tiny products, whose time Eigen would spend on setting
+/// up and on memory.
+template <class Dense>
+void multiply_into(Dense& c, const Matrix& a, const Dense& b, double factor = 1) {
+  constexpr Index largest_plain = 6;
+  c.resize(a.rows(), b.cols());
+  if (a.rows() > largest_plain && b.cols() > 1) {
+    c = factor * product(a, b);
+    return;
+  }
+  for (Index i = 0; i < c.rows(); ++i) {
+    for (Index j = 0; j < c.cols(); ++j) {
+      double sum = 0;
+      for (Index k = 0; k < a.cols(); ++k) sum += a(i, k) * b(k, j);
+      c(i, j) = factor * sum;
+    }
+  }
 }
 
-/// a b a^T.
+/// out = factor (a + a^T). The two may be the same.
+void add_transpose(Matrix& out, const Matrix& a, double factor) {
+  for (Index i = 0; i < a.rows(); ++i) {
+    for (Index j = 0; j <= i; ++j) out(i, j) = out(j, i) = factor * (a(i, j) + a(j, i));
+  }
+}
+
+/// a b a^T, for a symmetric b.
 Matrix sandwich(const Matrix& a, const Matrix& b) {
-  return symmetric_part(product(product(a, b), a.transpose()));
+  Matrix half, whole;
+  multiply_into(half, a, b);
+  half.transposeInPlace();
+  multiply_into(whole, a, half);
+  add_transpose(whole, whole, 0.5);
+  return whole;
 }
 
 }  // namespace
 
 double fastest_rate(const Matrix& matrix) {
-  const Matrix square = product(matrix, matrix);
-  return std::pow(product(square, square).norm(), 0.25);
+  Matrix square, fourth;
+  multiply_into(square, matrix, matrix);
+  multiply_into(fourth, square, square);
+  return std::sqrt(std::sqrt(fourth.norm()));
 }
 
 Tilt::Tilt(const Matrix& covariance, const Potential& potential)
@@ -34,20 +63,20 @@ Tilt::Tilt(const Matrix& covariance, const Potential& potential)
 
 // Taylor series over a length short enough for them, which is then doubled.
 Transition transition_of(const AffineMap& drift, const Matrix& noise, double length) {
-  const Index dim = noise.rows();
   const double reach = drift.matrix.cwiseAbs().rowwise().sum().maxCoeff() * length;
   const int doublings = std::isfinite(reach) && reach > 0.5 ? std::ilogb(reach) + 2 : 0;
   const double h = std::ldexp(length, -doublings);
-  const Matrix scaled = h * drift.matrix;
 
-  Transition term{{scaled, h * drift.offset}, h * noise};
+  Transition term{{h * drift.matrix, h * drift.offset}, h * noise};
   Transition sum = term;
-  sum.mean.matrix += Matrix::Identity(dim, dim);
-  for (int order = 2; order < 20 && term.mean.matrix.norm() > 1e-13; ++order) {
-    const Matrix moved = product(scaled, term.covariance);
-    term.covariance = (moved + moved.transpose()) / order;
-    term.mean.matrix = product(scaled, term.mean.matrix) / order;
-    term.mean.offset = Vector(scaled.lazyProduct(term.mean.offset) / order);
+  sum.mean.matrix.diagonal().array() += 1;
+  AffineMap next;
+  for (int order = 2; order < 20 && term.mean.matrix.squaredNorm() > 1e-26; ++order) {
+    multiply_into(next.matrix, drift.matrix, term.covariance);
+    add_transpose(term.covariance, next.matrix, h / order);
+    multiply_into(next.matrix, drift.matrix, term.mean.matrix, h / order);
+    multiply_into(next.offset, drift.matrix, term.mean.offset, h / order);
+    std::swap(term.mean, next);
     sum.covariance += term.covariance;
     sum.mean.matrix += term.mean.matrix;
     sum.mean.offset += term.mean.offset;
@@ -62,8 +91,9 @@ Transition transition_of(const AffineMap& drift, const Matrix& noise, double len
 
 Gaussian predict(const Gaussian& state, const Transition& transition) {
   const auto& [matrix, offset] = transition.mean;
-  return {matrix.lazyProduct(state.mean) + offset,
-          sandwich(matrix, state.covariance) + transition.covariance};
+  Gaussian next{matrix.lazyProduct(state.mean) + offset, sandwich(matrix, state.covariance)};
+  next.covariance += transition.covariance;
+  return next;
 }
 
 Gaussian condition(const Gaussian& state, const Potential& potential, double* divergence) {

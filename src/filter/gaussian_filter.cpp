@@ -27,8 +27,9 @@ Matrix first_lane(ConstLanes<double> packs) {
 
 }  // namespace
 
-GaussianFilter::GaussianFilter(ModelKernels<double>& model)
+GaussianFilter::GaussianFilter(ModelKernels<double>& model, Pieces pieces)
     : model_(&model),
+      pieces_(pieces),
       points_(model.model->dim(), columns_for(2 * model.model->dim() + 1)),
       slopes_(points_.rows, points_.cols),
       field_(model, points_.cols),
@@ -42,8 +43,8 @@ GaussianFilter::GaussianFilter(ModelKernels<double>& model)
 Gaussian GaussianFilter::initial() const {
   const Model& model = *model_->model;
   const Matrix root = lower_inverse(
-      from_packed_factor(model.parameters[model.initial.precision_factor], model.dim()));
-  return {as_matrix(model.parameters[model.initial.mean]), product(root, root.transpose())};
+      from_packed_factor(model_->parameters[model.initial.precision_factor], model.dim()));
+  return {as_matrix(model_->parameters[model.initial.mean]), product(root, root.transpose())};
 }
 
 // Central differences along the columns of a root of the covariance. At sqrt(3) deviations they
@@ -104,16 +105,18 @@ void GaussianFilter::advance(Gaussian& state, const TrialRows& trial, Index row,
     return;
   }
   Piece piece{trial.time[row - 1], 0, forcing, fit_drift(trial.time[row - 1], forcing, state), {}};
+  // A search over parameters meets stiff ones by chance, and must not spend its time on them.
+  const double shortest = pieces_ == Pieces::equal ? shortest_piece : 20 * shortest_piece;
   while (left > 0) {
     const double longest = std::min(largest_turn / fastest_rate(piece.drift.matrix), longest_piece);
-    if (!affine && !(longest > shortest_piece)) fail_to_follow(trial, row);
+    if (!affine && !(longest > shortest)) fail_to_follow(trial, row);
     piece.start += piece.length;
     const double knot = forcing.until_knot(piece.start);
     const double smooth = knot < left * (1 - 1e-6) ? knot : left;
-    piece.length =
-        affine && forcing.is_piecewise_constant()
-            ? smooth
-            : smooth / std::ceil(smooth / std::max(longest, shortest_piece) * (1 - 1e-9));
+    const double count = smooth / std::max(longest, shortest) * (1 - 1e-9);
+    piece.length = affine && forcing.is_piecewise_constant() ? smooth
+                   : pieces_ == Pieces::equal                ? smooth / std::ceil(count)
+                                                             : smooth / std::max(count, 1.0);
     left -= piece.length;
     piece.half = transition_of(piece.drift, noise_, piece.length / 2);
     // The last piece's drift finds the middle well enough to linearise there.
@@ -172,6 +175,17 @@ double GaussianFilter::run(Gaussian& state, const TrialRows& trial, Range rows) 
     loss += update(state, trial, row).loss;
   }
   return loss;
+}
+
+const Gaussian& TrialWalk::after(const TrialRows& trial, Index rows) {
+  if (trial.number != known_.trial || rows < known_.rows.end) {
+    state_ = filter_.initial();
+    known_.rows = {};
+  }
+  known_.trial = -1;  // should the filter fail
+  filter_.run(state_, trial, {known_.rows.end, rows});
+  known_ = {trial.number, {0, rows}};
+  return state_;
 }
 
 }  // namespace hsde

@@ -22,7 +22,11 @@ struct Piece {
 /// For an affine drift it is the Kalman filter (docs/predict.md, "The Gaussian filter").
 class GaussianFilter {
  public:
-  explicit GaussianFilter(ModelKernels<double>& model);
+  /// How a gap is cut. With a short last piece the result is continuous in the parameters.
+  enum class Pieces { equal, short_last };
+
+  /// At the present values of the kernels.
+  explicit GaussianFilter(ModelKernels<double>& model, Pieces pieces = Pieces::equal);
 
   /// The law of a trial's first state.
   [[nodiscard]] Gaussian initial() const;
@@ -52,12 +56,27 @@ class GaussianFilter {
   double expected_loss(const TrialRows& trial, Index row, const Gaussian& about);
 
   ModelKernels<double>* model_;
+  Pieces pieces_;
   Matrix noise_;                   // G G^T
   Batch<double> points_, slopes_;  // the mean, and a pair about it along each axis
   DriftField field_;
   Piece repeated_;  // of an exact model without inputs: the last whole gap
   Marginal<double> q_, q_bar_;
   Observed<double> y_;
+};
+
+/// The filter's state at one row after another, without starting each time from the first.
+class TrialWalk {
+ public:
+  explicit TrialWalk(ModelKernels<double>& model) : filter_(model) {}
+
+  /// Given the first `rows` of `trial`. It is valid until the next call.
+  const Gaussian& after(const TrialRows& trial, Index rows);
+
+ private:
+  GaussianFilter filter_;
+  Gaussian state_;
+  RowRun known_{-1, {}};
 };
 
 }  // namespace hsde

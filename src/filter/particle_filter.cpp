@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "linalg/product.hpp"
 
@@ -61,14 +62,22 @@ ParticleFilter::ParticleFilter(ModelKernels<double>& model, Index particles, std
   }
 }
 
-std::vector<FilterResult> ParticleFilter::run(Gaussian state, const TrialRows& trial, Range rows,
-                                              Range streams) {
+std::vector<ParticleFilter::Cloud> ParticleFilter::make_clouds(Range streams, Index entries) const {
   std::vector<Cloud> clouds;
   for (Index stream = streams.begin; stream < streams.end; ++stream) {
-    clouds.push_back(
-        {Batch<double>(means_.rows, means_.cols), Batch<double>(1, means_.cols), {seed_}, {}});
+    clouds.push_back({Batch<double>(means_.rows, means_.cols),
+                      Batch<double>(1, means_.cols),
+                      {seed_},
+                      {},
+                      Batch<double>(entries, means_.cols)});
     clouds.back().draws.unit.fill(static_cast<std::uint32_t>(stream));
   }
+  return clouds;
+}
+
+std::vector<FilterResult> ParticleFilter::run(Gaussian state, const TrialRows& trial, Range rows,
+                                              Range streams) {
+  std::vector<Cloud> clouds = make_clouds(streams, 0);
   for (Index next = rows.begin; next < rows.end;) {
     const Guide guide = make_guide(gaussian_, state, trial, {next, rows.end}, exact_);
     for (Cloud& cloud : clouds) {
@@ -87,6 +96,46 @@ std::vector<FilterResult> ParticleFilter::run(Gaussian state, const TrialRows& t
   return results;
 }
 
+// The guide sees one row at a time, so that the weights are those of the filter. Old scores fade,
+// or their variance would grow with the rows as the particles come to share their ancestors.
+std::vector<Matrix> ParticleFilter::score(Gaussian state, const TrialRows& trial, Range rows,
+                                          Range streams, PathScore& paths) {
+  constexpr double fading = 0.9;
+  std::vector<Cloud> clouds = make_clouds(streams, paths.size());
+  std::vector<Matrix> results(clouds.size(), Matrix::Zero(rows.size(), 1 + paths.size()));
+  Numbers log_evidence(clouds.size());
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    const Leg leg = std::move(make_guide(gaussian_, state, trial, {row, row + 1}, true).legs[0]);
+    for (std::size_t c = 0; c < clouds.size(); ++c) {
+      Cloud& cloud = clouds[c];
+      if (row == rows.begin) start(cloud, state, leg.ahead);
+      pass(cloud, leg, trial);
+      paths.add_leg(leg, trial, std::span(trail_).first(2 * leg.pieces.size() + 1), cloud.scores);
+      Numbers weights = unpacked(cloud.log_weight);
+      FilterResult so_far = cloud.result;
+      normalize(weights, so_far);
+      auto result = results[c].row(row - rows.begin);
+      result(0) = std::exchange(log_evidence[c], so_far.log_evidence) - so_far.log_evidence;
+      for (Index n = 0; n < particles_; ++n) {
+        for (Index i = 0; weights[n] > 0 && i < paths.size(); ++i)
+          result(1 + i) +=
+              weights[n] * point_entry(cloud.scores, i, n) / static_cast<double>(particles_);
+      }
+      for_each_entry(cloud.scores, [&](Index i, Index j) {
+        cloud.scores(i, j) = fading * (cloud.scores(i, j) - result(1 + i));
+      });
+    }
+    state = leg.filtered;
+  }
+  return results;
+}
+
+void ParticleFilter::mark(const Cloud& cloud, std::size_t n) {
+  if (cloud.scores.rows == 0) return;
+  if (n == trail_.size()) trail_.emplace_back(cloud.states.rows, cloud.states.cols);
+  assign(trail_[n], cloud.states);
+}
+
 void ParticleFilter::start(Cloud& cloud, const Gaussian& state, const Potential& ahead) {
   choose_unguided(cloud);
   move(cloud, {Matrix::Zero(means_.rows, means_.rows), state.mean}, Tilt(state.covariance, ahead));
@@ -97,10 +146,14 @@ void ParticleFilter::pass(Cloud& cloud, const Leg& leg, const TrialRows& trial) 
   resample(cloud, leg.ahead);
   choose_unguided(cloud);
   // Strang splitting. It ends in a Gaussian step, which can land on a precise observation.
+  std::size_t marks = 0;
+  mark(cloud, marks++);
   for (const auto& [piece, tilts, middle] : leg.pieces) {
     move(cloud, piece.half.mean, tilts[0]);
+    mark(cloud, marks++);
     if (!exact_) kick(cloud, piece);
     move(cloud, piece.half.mean, tilts[1]);
+    mark(cloud, marks++);
   }
   weigh_proposal(cloud);
   trial.load(leg.row, y_);
@@ -128,11 +181,15 @@ void ParticleFilter::resample(Cloud& cloud, const Potential& ahead) {
   const double offset = uniform(seed_, Purpose::resampling, cloud.draws.step, cloud.draws.unit[0]);
   std::partial_sum(weights.begin(), weights.end(), weights.begin());
   assign(work_, cloud.states);
+  const Batch<double> scores =
+      std::exchange(cloud.scores, Batch<double>(cloud.scores.rows, work_.cols));
   for (Index n = 0, parent = 0; n < particles_; ++n) {
     while (parent + 1 < particles_ && weights[parent] < static_cast<double>(n) + offset) ++parent;
     for (Index k = 0; k < work_.rows; ++k) {
       set_point_entry(cloud.states, k, n, point_entry(work_, k, parent));
     }
+    for (Index i = 0; i < scores.rows; ++i)
+      set_point_entry(cloud.scores, i, n, point_entry(scores, i, parent));
     set_point_entry(cloud.log_weight, 0, n, -point_entry(log_ratio_, 0, parent));
   }
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/random.hpp"
-#include "filter/guide.hpp"
+#include "filter/path_score.hpp"
 
 namespace hsde {
 
@@ -22,12 +22,19 @@ class ParticleFilter {
   /// One particle in this many ignores the guide on each leg. Counts are multiples of it.
   static constexpr Index group = 16;
 
+  /// They take over from the Gaussian filter this many rows before those that count.
+  static constexpr Index lead_in = 16;
+
   ParticleFilter(ModelKernels<double>& model, Index particles, std::int64_t seed);
 
   /// Independent estimates of p(rows), given the `state` before them: one for each of `streams`,
   /// which key the draws.
   [[nodiscard]] std::vector<FilterResult> run(Gaussian state, const TrialRows& trial, Range rows,
                                               Range streams);
+
+  /// For each of `streams` [rows, 1 + entries]: -log p(row | earlier rows), and its gradient.
+  [[nodiscard]] std::vector<Matrix> score(Gaussian state, const TrialRows& trial, Range rows,
+                                          Range streams, PathScore& paths);
 
  private:
   /// What one filter carries from leg to leg.
@@ -36,8 +43,12 @@ class ParticleFilter {
     Batch<double> log_weight;  // [1, columns]
     Draws<double> draws;
     FilterResult result;
+    Batch<double> scores;  // [entries, columns] of each particle's ancestry, less their mean
   };
 
+  [[nodiscard]] std::vector<Cloud> make_clouds(Range streams, Index entries) const;
+  /// Keeps the cloud's states as place `n` of the trail, if it has scores.
+  void mark(const Cloud& cloud, std::size_t n);
   void start(Cloud& cloud, const Gaussian& state, const Potential& ahead);
   void pass(Cloud& cloud, const Leg& leg, const TrialRows& trial);
   void resample(Cloud& cloud, const Potential& ahead);
@@ -56,6 +67,7 @@ class ParticleFilter {
   DriftField field_;
   Marginal<double> point_;  // with no covariance
   Observed<double> y_;
+  std::vector<Batch<double>> trail_;  // of the last leg
 };
 
 }  // namespace hsde

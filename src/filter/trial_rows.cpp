@@ -41,4 +41,18 @@ std::vector<TrialRows> fetch_trials(const Dataset& data, const Units& units, Ran
   return trials;
 }
 
+std::vector<RowRun> cut_rows(const std::vector<Trial>& trials, Range Trial::*part, Index longest) {
+  std::vector<RowRun> runs;
+  for (Index n = 0; n < std::ssize(trials); ++n) {
+    const Range rows = trials[n].*part;
+    const Index first = rows.begin - trials[n].fitted.begin;
+    const Index count = (rows.size() + longest - 1) / longest;
+    for (Index i = 0; i < count; ++i) {
+      const Range run = even_part(rows.size(), i, count);
+      runs.push_back({n, {first + run.begin, first + run.end}});
+    }
+  }
+  return runs;
+}
+
 }  // namespace hsde

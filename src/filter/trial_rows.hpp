@@ -42,6 +42,16 @@ struct TrialRows {
   return {tasks.begin / tasks_a_trial, (tasks.end - 1) / tasks_a_trial + 1};
 }
 
+/// Some consecutive rows of a trial, counted from its first: a task for one rank.
+struct RowRun {
+  Index trial = 0;
+  Range rows;
+};
+
+/// The fitted or the held-out rows, the `part`, of each trial, in even runs of at most `longest`.
+[[nodiscard]] std::vector<RowRun> cut_rows(const std::vector<Trial>& trials, Range Trial::*part,
+                                           Index longest);
+
 /// Copies the data's trials `wanted` to this rank. Collective.
 [[nodiscard]] std::vector<TrialRows> fetch_trials(const Dataset& data, const Units& units,
                                                   Range wanted);

@@ -21,7 +21,7 @@ PathSettings PathSettings::for_training(const CorrectionSpec& spec, const Model&
       spec.gauge,
       spec.stein_order,
       StateRule::random(spec.samples),
-      deterministic ? StateRule::sigma_points(model.dim()) : StateRule::antithetic(1),
+      deterministic ? StateRule::turned_axes(model.dim()) : StateRule::antithetic(1),
       !deterministic && model.parameters.learned_count() > 0};
   if (spec.degree > 0 && spec.estimator == Estimator::quadrature) {
     settings.coefficients = StateRule::quadrature(model.dim(), spec.nodes);

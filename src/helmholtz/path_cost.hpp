@@ -26,7 +26,7 @@ struct PathSettings {
   StateRule scoring = StateRule::antithetic(1);   // for the cost itself
   bool draws_weights = false;                     // if not, uncertain weights stand at their means
 
-  /// What `spec` asks for. If `deterministic`, the cost is scored at sigma points.
+  /// What `spec` asks for. If `deterministic`, the cost is scored at points that stand still.
   [[nodiscard]] static PathSettings for_training(const CorrectionSpec& spec, const Model& model,
                                                  bool deterministic);
   /// Accurate coefficients, which make the bound tight, and random states, which keep it a bound.

@@ -8,7 +8,7 @@ namespace hsde {
 
 template <class T>
 States<T>::States(ModelKernels<T>& model, StateRule rule, Purpose purpose)
-    : States(model, rule, purpose, JetShape::values(std::min<Index>(rule.size(), 8))) {}
+    : States(model, rule, purpose, JetShape::values(rule.chunk())) {}
 
 template <class T>
 States<T>::States(ModelKernels<T>& model, StateRule rule, Purpose purpose, int order)
@@ -29,7 +29,7 @@ States<T>::States(ModelKernels<T>& model, StateRule rule, Purpose purpose, JetSh
 
 template <class T>
 void States<T>::evaluate(Index first, const Site<T>& site, const Eigenframe<T>& frame) {
-  rule_.fill_points<T>(points_, first, *site.draws, purpose_);
+  rule_.fill_points<T>(points_, first, *site.draws, purpose_, rotated_.column(0));
   frame.blocks.multiply_left(rotated_, frame.rotation(), points_);
   scale_rows(deviation, frame.roots, rotated_);
   frame.blocks.multiply_left(offset, frame.basis, deviation);

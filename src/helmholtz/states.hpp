@@ -22,7 +22,7 @@ struct Site {
 template <class T>
 class States {
  public:
-  /// Of the drift's values at as many points of `rule` as suit the registers.
+  /// Of the drift's values at a chunk of the points of `rule`.
   States(ModelKernels<T>& model, StateRule rule, Purpose purpose);
   /// Of its derivatives up to `order`, at one point at a time.
   States(ModelKernels<T>& model, StateRule rule, Purpose purpose, int order);

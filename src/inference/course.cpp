@@ -1,111 +1,127 @@
 #include "inference/course.hpp"
 
-#include <cmath>
+#include <algorithm>
 
 #include "base/recover.hpp"
 #include "inference/envelope.hpp"
-#include "inference/overview.hpp"
+#include "inference/posterior_metric.hpp"
 
 namespace hsde {
 namespace {
-
-bool is_sparse(const Plan& plan) {
-  return plan.model.polynomial() != nullptr && plan.model.polynomial()->sparse;
-}
 
 Polynomial polynomial_of(const Plan& plan, const Model& model) {
   return {model.dim(), plan.model.polynomial()->degree, model.parameters, model.inputs()};
 }
 
-/// None if it had to stop.
-std::optional<Equations> search_equations(const Problem& problem, const Model& model,
-                                          Driver& driver) {
-  const Polynomial polynomial = polynomial_of(problem.plan, model);
-  Information information;
-  StepLog log;
-  std::optional<Equations> equations;
+// Each of these runs what is left of a stage, if the course has it, and returns false if it had to
+// stop.
+
+bool finish_on_likelihood(Course& course, Driver& driver) {
+  const Problem& problem = course.training->problem;
+  if (!problem.plan.train.finishes || course.training->linear || !LikelihoodFit::suits(problem))
+    return true;
+  if (!course.likelihood) course.likelihood.emplace();
+  return course.likelihood->run(problem, *settled_model(problem), driver);
+}
+
+bool search_equations(Course& course, Driver& driver) {
+  const Problem& problem = course.training->problem;
+  const Plan& plan = problem.plan;
+  if (course.equations || !has_equations(plan)) return true;
+  driver.checkpoint();
+  const std::unique_ptr<Model> model = course.model();
+  const Polynomial polynomial = polynomial_of(plan, *model);
   const auto error = error_in([&] {
-    if (!driver.run(*make_information_pass(model, polynomial, *problem.data, information), log))
-      return;
-    equations = find_equations(problem.plan, model, information, problem.rows());
+    CoefficientLaw law;
+    if (course.likelihood && course.likelihood->moves.size() > 0) {
+      law = coefficient_law(*model, polynomial, course.likelihood->moves);
+    } else {
+      Information sums;
+      StepLog log;
+      if (!driver.run(*make_information_pass(*model, polynomial, *problem.data, sums), log)) return;
+      law = coefficient_law(*model, polynomial, sums, plan.model.is_sparse());
+    }
+    std::tie(course.equations, course.of_equations) =
+        find_equations(plan, *model, std::move(law), problem.rows());
   });
-  if (!error) return equations;
-  if (is_sparse(problem.plan) || error->failure() == Failure::io) throw Error(*error);
+  if (!error) return course.equations.has_value();
+  if (plan.model.is_sparse() || error->failure() == Failure::io) throw Error(*error);
   driver.notify(fmt::format("The equations are left out. {}", error->what()));
-  return Equations{};
+  course.equations.emplace();
+  return true;
 }
 
-/// Training may end far above where it began without ever meeting a step that it must skip.
-void check_outcome(const Training& state, const Estimate& nelbo) {
-  const double allowance =
-      100 * static_cast<double>(state.problem.values) + 10 * std::abs(state.first_loss);
-  if (std::isfinite(nelbo.value) &&
-      (state.step == 0 || nelbo.value < state.first_loss + allowance)) {
-    return;
+/// Whether elements of a higher degree are worth a try: at first, and while the last ones gained.
+bool may_refine(const Course& course) {
+  constexpr int highest_degree = 8;
+  const Training& last = course.last();
+  const Problem& problem = last.problem;
+  const int degree = problem.plan.elements()->degree;
+  if (!problem.plan.train.refines || last.converged != 1 || degree + 2 > highest_degree)
+    return false;
+  if (degree == course.training->problem.plan.elements()->degree) return true;
+  // In nats. A linear drift is exact; Gaussian marginals cost another more than this.
+  const double negligible = problem.model->is_linear_gaussian()
+                                ? 1e-4 * static_cast<double>(problem.trial_times.trials.size())
+                                : 0.01 * static_cast<double>(problem.values);
+  return problem.comm().any(!last.history.empty() &&
+                            last.first_loss - last.history.back() > negligible);
+}
+
+bool refit_posterior(Course& course, Driver& driver) {
+  const Plan& plan = course.training->problem.plan;
+  if (plan.elements() == nullptr) return true;
+  if (!course.refit && (course.likelihood || (course.equations && plan.model.is_sparse())))
+    course.refit = course.start_refit(plan.elements()->degree);
+  while (!course.refit || course.refit->run(driver, "posterior")) {
+    std::unique_ptr<Training> finer;
+    const auto start_finer = [&] {
+      finer = course.start_refit(course.last().problem.plan.elements()->degree + 2);
+    };
+    // Finer elements may not fit in memory, and are too slow without the natural gradient.
+    if (!may_refine(course) || error_in(start_finer) ||
+        !PosteriorMetric::suits(finer->problem, finer->samples, 3))
+      return true;
+    course.refit = std::move(finer);
   }
-  fail(Failure::numerical,
-       "The fit diverged: the loss went from {:.4g} to {:.4g}. Lower train.learning_rate, and "
-       "start again with --force.",
-       state.first_loss, nelbo.value);
-}
-
-Summary summarize(const Training& training, const Model& model, bool finished,
-                  const Estimate& nelbo) {
-  const Problem& problem = training.problem;
-  Summary summary;
-  summary.finished = finished;
-  if (!training.adam || !problem.plan.train.steps) summary.converged = training.converged == 1;
-  if (problem.plan.train.steps == 0) summary.converged.reset();
-  summary.steps = training.step;
-  summary.skipped_steps = training.skipped;
-  summary.ranks = problem.comm().size();
-  summary.trials = std::ssize(problem.trial_times.trials);
-  summary.channels = problem.data->channels();
-  summary.observations = problem.rows();
-  summary.seconds = problem.comm().max(training.seconds);
-  if (summary.steps > 0)
-    summary.ms_per_step = 1e3 * summary.seconds / static_cast<double>(summary.steps);
-  summary.samples_per_step = training.samples_per_step();
-  summary.noise = model.likelihood->noise(model.parameters, model.units);
-  summary.diffusion = model.diffusion.sd(model.parameters, model.units);
-  summary.nelbo = nelbo.value;
-  summary.nelbo_se = nelbo.se;
-  return summary;
+  return false;
 }
 
 }  // namespace
 
 bool Course::run(Driver& driver) {
-  const Plan& plan = training->problem.plan;
-  bool finished = training->run(driver);
-  if (finished && !equations && has_equations(plan)) {
-    driver.checkpoint();
-    equations =
-        search_equations(training->problem, *settled_model(training->problem, equations), driver);
-    finished = equations.has_value();
-  }
-  if (finished && equations && is_sparse(plan) && plan.elements() != nullptr) {
-    driver.notify("Refitting the posterior to the terms that are kept.");
-    if (!refit) start_refit();
-    finished = refit->run(driver, "refit");
-  }
+  const bool finished = training->run(driver) && finish_on_likelihood(*this, driver) &&
+                        search_equations(*this, driver) && refit_posterior(*this, driver);
   driver.checkpoint();
   return finished;
 }
 
-std::unique_ptr<Model> settled_model(const Problem& problem,
-                                     const std::optional<Equations>& equations) {
+std::unique_ptr<Model> settled_model(const Problem& problem) {
   std::unique_ptr<Model> model = problem.plan.make_model();
   model->parameters = problem.model->parameters;
-  // The model of an inference is final already.
-  if (!problem.plan.recipe.inferred && problem.posterior)
-    model->drift->confine(model->parameters, envelope_of(problem));
-  if (equations && is_sparse(problem.plan))
-    impose(*equations, polynomial_of(problem.plan, *model), *model);
+  model->uncertainty = problem.model->uncertainty;
+  if (problem.plan.recipe.inferred || !problem.posterior) return model;  // it is final already
+  model->drift->confine(model->parameters, envelope_of(problem));
+  const auto is_uncertain = [](const WeightPrior& prior) { return prior.log_sd().size() > 0; };
+  if (std::ranges::any_of(model->drift->priors, is_uncertain))
+    model->uncertainty.of = Uncertainty::Of::weights;
   return model;
 }
 
-void Course::start_refit() {
+std::unique_ptr<Model> Course::model() const {
+  const Plan& plan = training->problem.plan;
+  std::unique_ptr<Model> model = settled_model(training->problem);
+  const bool pruned = equations && plan.model.is_sparse();
+  if (of_equations.of != Uncertainty::Of::nothing) model->uncertainty = of_equations;
+  if (likelihood) likelihood->impose(*model);
+  if (pruned) {
+    impose(*equations, polynomial_of(plan, *model), *model);
+    model->uncertainty = of_equations;
+  }
+  return model;
+}
+
+std::unique_ptr<Training> Course::start_refit(int degree) const {
   constexpr std::int64_t most_steps = 500;
   Recipe recipe = training->recipe();
   recipe.inferred = true;
@@ -113,58 +129,24 @@ void Course::start_refit() {
   train.steps = std::min(train.steps.value_or(most_steps), most_steps);
   train.schedule = "cosine";
   train.kl_warmup = 0;
-  refit = std::make_unique<Training>(*training->problem.data, Plan(recipe));
-  refit->problem.model->parameters.copy_blocks(
-      settled_model(training->problem, equations)->parameters);
-  refit->problem.set_points(training->problem.copy_points());
-}
-
-Fitted Course::conclude(Driver& driver, bool finished) const {
-  const Problem& last = (refit ? refit : training)->problem;
-  const auto estimate = [&](const Problem& problem, const Model& model) {
-    return estimate_nelbo(problem, model, [&] { return driver.must_hurry(); });
-  };
-  const std::shared_ptr<const Model> model = settled_model(training->problem, equations);
-  const Estimate nelbo = finished ? estimate(last, *model) : estimate_nelbo_quickly(last, *model);
-  Summary summary = summarize(*training, *model, finished, nelbo);
-  summary.model = choice.model.empty() ? describe_model(last.plan.model) : choice.model;
-  summary.candidates = choice.candidates;
-  summary.seconds += last.comm().max(choice.seconds);
-  if (finished) {
-    check_outcome(*training, nelbo);
-    if (!training->linear) review_fit(*model, *last.data, driver.notify);
-    // The last loss is of the model before any term was dropped.
-    const bool pruned = equations && is_sparse(last.plan) && !training->adam;
-    const bool spoiled = training->review_fixed_times(
-        pruned ? estimate(training->problem, *settled_model(training->problem)) : nelbo,
-        driver.notify);
-    if (!spoiled && summary.converged == false) {
-      driver.notify(
-          fmt::format("The fit has not converged: the loss was still falling. To go on, resume "
-                      "it with train.steps above {}.",
-                      summary.steps));
-    }
-  }
-  return {Plan(training->recipe()),
-          model,
-          id_of(*model),
-          last.data->on(nullptr),
-          last.comm().rank(),
-          last.comm().size(),
-          last.copy_points(),
-          std::move(summary),
-          training->history,
-          equations.value_or(Equations{})};
+  train.samples = 1 + (*train.samples - 1) * degree / *recipe.deck.posterior.degree;
+  recipe.deck.posterior.degree = degree;
+  auto next = std::make_unique<Training>(*training->problem.data, Plan(recipe));
+  next->problem.model->parameters.copy_blocks(model()->parameters);
+  next->add_times_for_spikes();
+  elevate(last().problem, next->problem);
+  return next;
 }
 
 std::pair<Estimate, bool> infer_nelbo(const Dataset& data, const Options& options,
                                       const Model& model, const Notify& notify) {
-  const auto training = start_training(data, propose_inference(data, options, model), &model);
+  Course course{start_training(data, propose_inference(data, options, model), &model)};
   Driver unwatched(data.comm());
-  static_cast<void>(training->run(unwatched));
-  const Estimate nelbo = estimate_nelbo(training->problem, *training->problem.model);
-  training->review_fixed_times(nelbo, notify);
-  return {nelbo, training->converged != 0 || training->adam || training->step == 0};
+  static_cast<void>(course.run(unwatched));
+  const Training& last = course.last();
+  const Estimate nelbo = estimate_nelbo(last.problem, *last.problem.model);
+  last.review_fixed_times(nelbo, notify);
+  return {nelbo, course.training->converged == 1 || last.adam || last.step == 0};
 }
 
 }  // namespace hsde

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "inference/fitted.hpp"
+#include "inference/likelihood/likelihood_fit.hpp"
 #include "inference/training.hpp"
 
 namespace hsde {
@@ -21,19 +22,23 @@ struct Course {
   /// The fit as it stands, with its nELBO, and with remarks on it if it is `finished`.
   [[nodiscard]] Fitted conclude(Driver& driver, bool finished) const;
 
-  /// Starts `refit` from the trained posterior.
-  void start_refit();
+  /// The model as the stages so far have left it.
+  [[nodiscard]] std::unique_ptr<Model> model() const;
+  /// The training whose posterior belongs to that model.
+  [[nodiscard]] const Training& last() const { return refit ? *refit : *training; }
+  /// A training of the posterior alone, from the last one, with elements of `degree`.
+  [[nodiscard]] std::unique_ptr<Training> start_refit(int degree) const;
 
-  std::unique_ptr<Training> training;
-  std::optional<Equations> equations{};  // once they are found; empty if they cannot be
-  std::unique_ptr<Training> refit{};     // of the posterior alone, after terms were dropped
+  std::unique_ptr<Training> training;  // on the bound
   Choice choice{};
+  std::optional<LikelihoodFit> likelihood{};
+  std::optional<Equations> equations{};  // once they are found; empty if they cannot be
+  Uncertainty of_equations{};
+  std::unique_ptr<Training> refit{};  // after the model has changed, or on finer elements
 };
 
-/// A trained model as it is used: confined to where the states were, and without the terms that
-/// `equations` drop. Collective.
-[[nodiscard]] std::unique_ptr<Model> settled_model(const Problem& problem,
-                                                   const std::optional<Equations>& equations = {});
+/// A trained model as it is used: confined to where the states were. Collective.
+[[nodiscard]] std::unique_ptr<Model> settled_model(const Problem& problem);
 
 /// The nELBO of the fitted rows of `data` under `model`, and whether its inference converged.
 [[nodiscard]] std::pair<Estimate, bool> infer_nelbo(const Dataset& data, const Options& options,

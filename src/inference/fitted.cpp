@@ -9,6 +9,26 @@ const Model& Fitted::model() const {
   return *values;
 }
 
+std::vector<NamedArray> Fitted::standard_errors() const {
+  const Matrix draws = model().parameter_draws();
+  if (draws.rows() == 0) return {};
+  const std::vector<NamedArray> fitted = model().describe();
+  std::vector<NamedArray> errors = fitted;
+  for (NamedArray& array : errors) std::ranges::fill(array.values, 0);
+  const std::unique_ptr<Model> drawn = plan.make_model();
+  for (Index n = 0; n < draws.rows(); ++n) {
+    std::ranges::copy(row_of(draws, n), drawn->parameters.values().begin());
+    for (std::size_t a = 0; const NamedArray& array : drawn->describe()) {
+      for (std::size_t i = 0; i < array.values.size(); ++i) {
+        const double deviation = array.values[i] - fitted[a].values[i];
+        errors[a].values[i] = std::hypot(errors[a].values[i], deviation / std::sqrt(draws.rows()));
+      }
+      ++a;
+    }
+  }
+  return errors;
+}
+
 Dataset Fitted::data_on(const Communicator& comm) const {
   if (comm.any(comm.rank() != rank || comm.size() != ranks)) {
     refuse(
@@ -24,6 +44,7 @@ std::unique_ptr<Problem> Fitted::problem(const Dataset& own_data) const {
   if (!points)
     refuse("The posterior did not fit in memory when the model was loaded. Load it again.");
   problem->model->parameters.copy_blocks(model().parameters);
+  problem->model->uncertainty = model().uncertainty;
   problem->set_points(*points);
   return problem;
 }

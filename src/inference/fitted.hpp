@@ -11,6 +11,8 @@ namespace hsde {
 struct Fitted {
   /// Refuses a drift whose code is not in this program.
   [[nodiscard]] const Model& model() const;
+  /// Of the model's `describe`, over its draws; none if it has none.
+  [[nodiscard]] std::vector<NamedArray> standard_errors() const;
   /// The data, for a communicator like the one on which the model was made.
   [[nodiscard]] Dataset data_on(const Communicator& comm) const;
   /// The model with its posterior for `own_data`, which are `data_on` some ranks. Collective.

@@ -56,7 +56,7 @@ class Lbfgs final : public Stage {
     const std::optional<double> loss =
         recent_.size() > known ? std::optional(recent_.back()) : std::nullopt;
     const std::int64_t steps = state_->step + (loss ? 1 : 0);
-    if (is_stuck_ || steps >= round_end_ || has_stalled()) end_round(steps);
+    if (reason_ != TAO_CONTINUE_ITERATING || steps >= round_end_ || has_stalled()) end_round(steps);
     return loss;
   }
 
@@ -130,7 +130,10 @@ class Lbfgs final : public Stage {
     const bool idle = recent_.front() - recent_.back() < tolerance() && steps < last_step();
     if (!idle && (is_exacting() || !has_stalled())) return;
     coarse_end_ = 0;
-    state_->converged = is_coarse_ ? 0 : 1;
+    // The variables are scaled to unit curvature, so the gradient tells what is left to gain.
+    const double left = problem_->comm().sum(as_vector(gradient_).squaredNorm()) / 2;
+    const bool failed = reason_ < 0 && !(left < std::max(100 * tolerance(), 0.01));
+    state_->converged = is_coarse_ ? 0 : failed ? Training::stuck : 1;
   }
 
   /// Scales each row of the Hessian toward unit norm, from its products with random signs. Lengths
@@ -195,6 +198,9 @@ class Lbfgs final : public Stage {
     const PetscErrorCode code = TaoSolve(tao_->get());
     if (failure_) std::rethrow_exception(failure_);
     check_petsc(code);
+    TaoConvergedReason reason = TAO_CONTINUE_ITERATING;
+    check_petsc(TaoGetConvergedReason(tao_->get(), &reason));
+    if (reason < 0) reason_ = reason;
     move_to(z_.entries());
   }
 
@@ -235,9 +241,9 @@ class Lbfgs final : public Stage {
       PetscInt iteration = 0;
       double loss = 0;
       double slope = 0;
-      TaoConvergedReason reason = TAO_CONTINUE_ITERATING;
-      check_petsc(TaoGetSolutionStatus(tao, &iteration, &loss, &slope, nullptr, nullptr, &reason));
-      self.is_stuck_ = slope == 0 || reason != TAO_CONTINUE_ITERATING;
+      check_petsc(
+          TaoGetSolutionStatus(tao, &iteration, &loss, &slope, nullptr, nullptr, &self.reason_));
+      if (slope == 0) self.reason_ = TAO_CONVERGED_GATOL;
       if (iteration == 0 && slope != 0) return;
       check_petsc(TaoSetConvergedReason(tao, TAO_CONVERGED_USER));
       if (slope == 0) return;
@@ -263,7 +269,8 @@ class Lbfgs final : public Stage {
   std::int64_t coarse_end_;
   std::optional<PetscHandle<Tao, TaoDestroy>> tao_;  // of this round, once the scale is fitted
   int sweeps_left_ = 0;
-  bool is_coarse_ = false, knows_start_ = false, is_stuck_ = false;
+  bool is_coarse_ = false, knows_start_ = false;
+  TaoConvergedReason reason_ = TAO_CONTINUE_ITERATING;  // for which TAO would end the round
   std::int64_t probe_count_ = 0;
   std::int64_t round_end_ = 0;
   Numbers recent_;  // the losses of this round

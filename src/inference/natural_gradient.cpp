@@ -2,9 +2,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "inference/condensed_system.hpp"
 #include "inference/optimizers.hpp"
-#include "parallel/memory.hpp"
+#include "inference/posterior_metric.hpp"
 
 namespace hsde {
 namespace {
@@ -20,13 +19,10 @@ class NaturalGradient final : public Stage {
         segments_(problem_->partition.mesh.segments),
         loss_(*problem_, true, driver.timers),
         times_(TimeRule::lobatto(training.samples)),
-        fisher_(*problem_->model, *problem_->posterior, problem_->partition,
-                problem_->plan.elements()->degree),
-        systems_{CondensedSystem(*problem_, fisher_.curves[0].entries),
-                 CondensedSystem(*problem_, fisher_.curves[1].entries)},
-        point_(*problem_->posterior, problem_->partition),
+        metric_(*problem_),
         trials_(problem_->trial_times.trials.size()),
         origin_(problem_->points->entries().size()),
+        gradient_(origin_.size()),
         step_(origin_.size()),
         of_segments_(segments_.size()) {}
 
@@ -107,13 +103,8 @@ class NaturalGradient final : public Stage {
 
   void find_direction() {
     std::ranges::copy(problem_->points->entries(), origin_.begin());
-    const Entries gradient = loss_.points_gradient().entries();
-    for_each_batch<double>(segments_, runs_, [&](const SegmentBatch<double>& batch) {
-      fisher_.assemble(batch, times_, loss_.objective().grading_of(batch, pass()), origin_,
-                       gradient);
-      for (const int curve : {0, 1}) systems_[curve].add(batch, fisher_.curves[curve].system);
-    });
-    for (CondensedSystem& system : systems_) system.solve(step_, of_segments_);
+    metric_.gradient(runs_, loss_, gradient_);
+    metric_.solve(loss_, pass(), gradient_, gradient_, step_);
     const Numbers decrements = sum_over_trials();
     for (Index n = 0; n < std::ssize(trials_); ++n) {
       Trial& trial = trials_[n];
@@ -127,7 +118,7 @@ class NaturalGradient final : public Stage {
   void search_line() {
     constexpr double fair_part = 0.1;
     for (double length = 1; select(&Trial::searching); length /= 2) {
-      move(length);
+      metric_.move(runs_, origin_, step_, Numbers(trials_.size(), length));
       loss_.measure(pass());
       const Numbers losses = sum_over_trials();
       for (Index n = 0; n < std::ssize(trials_); ++n) {
@@ -143,16 +134,6 @@ class NaturalGradient final : public Stage {
       }
       restore_closed();
     }
-  }
-
-  void move(double length) {
-    const Entries points = problem_->points->entries();
-    for_each_batch<double>(segments_, runs_, [&](const SegmentBatch<double>& batch) {
-      for (Index j = 0; j <= problem_->plan.elements()->degree; ++j) {
-        point_.load(batch, j, origin_);
-        point_.move(step_, length, points);
-      }
-    });
   }
 
   /// Takes back the step of each trial in `runs_` whose search has failed.
@@ -180,31 +161,14 @@ class NaturalGradient final : public Stage {
   double forgone_ = 0;  // the decrements of the searches that failed
   Loss loss_;
   TimeRule times_;
-  Fisher fisher_;
-  std::array<CondensedSystem, 2> systems_;
-  ControlPoint point_;
+  PosteriorMetric metric_;
   std::vector<Trial> trials_;  // all of them, alike on every rank
   std::vector<Range> runs_;
-  Numbers origin_, step_;  // laid out as the control points
+  Numbers origin_, gradient_, step_;  // laid out as the control points
   Numbers of_segments_;
 };
 
 }  // namespace
-
-bool suits_natural_gradient(const Training& training) {
-  const Problem& problem = training.problem;
-  constexpr Index most_states = 6;  // the cost of a step grows as the sixth power
-  const Blocks blocks = problem.posterior->blocks();
-  const Plan& plan = problem.plan;
-  const bool applies = plan.train.adam() == nullptr &&
-                       problem.model->parameters.learned_count() == 0 &&
-                       plan.elements() != nullptr && plan.correction.degree > 0 &&
-                       training.samples > plan.elements()->degree &&  // or the system is singular
-                       blocks.size == blocks.dim && blocks.dim <= most_states;
-  return applies && fits_in_memory(problem.comm(),
-                                   problem.bytes + CondensedSystem::bytes(problem, blocks.dim) +
-                                       CondensedSystem::bytes(problem, blocks.lower_size()));
-}
 
 std::unique_ptr<Stage> make_natural_gradient(Training& training, Driver& driver) {
   return std::make_unique<NaturalGradient>(training, driver);

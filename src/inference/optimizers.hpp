@@ -20,9 +20,8 @@ inline constexpr Index lbfgs_vectors = 3 * lbfgs_history + 20;
 /// Newton-like steps on the posterior alone, with a line search for each trial. It is finished,
 /// and not converged, if they stall.
 [[nodiscard]] std::unique_ptr<Stage> make_natural_gradient(Training& training, Driver& driver);
-/// Whether the problem has the elements of a small model that stands still, and memory for their
-/// systems.
-[[nodiscard]] bool suits_natural_gradient(const Training& training);
+/// Quasi-Newton steps on the model and the posterior together, from the natural gradient of each.
+[[nodiscard]] std::unique_ptr<Stage> make_natural_learning(Training& training, Driver& driver);
 
 /// Quasi-Newton steps on the Kalman likelihood of an exact model.
 [[nodiscard]] std::unique_ptr<Stage> make_exact_fit(Training& training);

@@ -58,7 +58,10 @@ void Problem::start(const Proposal& proposal, const Model* fitted) {
   if (fitted == nullptr) model->start(proposal.given_values, proposal.start);
   if (posterior) posterior->start(partition, proposal.start, model->parameters, points->entries());
   points->update_ghosts();
-  if (fitted != nullptr) model->parameters.copy_blocks(fitted->parameters);
+  if (fitted == nullptr) return;
+  model->parameters.copy_blocks(fitted->parameters);
+  if (fitted->parameters.size() == model->parameters.size())
+    model->uncertainty = fitted->uncertainty;
 }
 
 Numbers Problem::copy_points() const {

@@ -32,7 +32,7 @@ bool RateSchedule::observe(std::int64_t step, double loss, double tolerance,
 
   const double mean = window_sum / window_count;
   const bool due = window_end >= earliest;
-  const bool plateau = due && previous_mean - mean < tolerance;
+  const bool plateau = due && std::abs(previous_mean - mean) < tolerance;
   if (plateau || (due && window_end >= latest_plateau)) {
     decay_start = window_end;
     return plateau;

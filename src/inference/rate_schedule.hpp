@@ -9,15 +9,15 @@ namespace hsde {
 /// When Adam's rate falls, and when training ends (docs/method.md, "Convergence").
 ///
 /// With `train.steps`, the rate falls from the start. Without, it stays at its peak until the mean
-/// loss of a window of steps is hardly below that of the window before, and then falls over as many
-/// steps again. It holds numbers only, so that a checkpoint can store it.
+/// loss of a window of steps is hardly other than that of the window before, and then falls over as
+/// many steps again. It holds numbers only, so that a checkpoint can store it.
 struct RateSchedule {
   /// The step at which training ends; until that is decided, the soonest that it can be.
   [[nodiscard]] std::int64_t end(const TrainSpec& train) const;
   /// From 1 at the peak to 0 at the end.
   [[nodiscard]] double factor(const TrainSpec& train, std::int64_t step) const;
 
-  /// Takes note of the `loss` of `step`, if it is finite. A fall below `tolerance` is a plateau,
+  /// Takes note of the `loss` of `step`, if it is finite. A change below `tolerance` is a plateau,
   /// but not before the step `earliest`. Returns whether this step found it.
   bool observe(std::int64_t step, double loss, double tolerance, std::int64_t earliest);
 

@@ -1,8 +1,10 @@
 #include "inference/training.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "inference/optimizers.hpp"
+#include "inference/posterior_metric.hpp"
 
 namespace hsde {
 namespace {
@@ -13,6 +15,19 @@ double least_doubling_time(const Problem& problem) {
   const std::optional<CountScale> counts = model.likelihood->counts(model.parameters);
   if (!counts || problem.trial_times.exposure.empty()) return model.doubling_time();
   return model.doubling_time() * counts->exposure / std::ranges::max(problem.trial_times.exposure);
+}
+
+bool learns_naturally(const Training& training) {
+  constexpr Index most_entries = 2000;
+  constexpr Index widest_layer = 31;  // see ModelKernels::take_lane_gradients
+  const Problem& problem = training.problem;
+  const auto is_narrow = [](const Parameters::Block& block) {
+    return std::min(block.slot.rows, block.slot.cols) <= widest_layer;
+  };
+  return problem.plan.train.deterministic()->natural &&
+         std::ssize(problem.model->free_entries()) <= most_entries &&
+         std::ranges::all_of(problem.model->parameters.blocks(), is_narrow) &&
+         PosteriorMetric::suits(problem, training.samples, NaturalState::vectors - lbfgs_vectors);
 }
 
 }  // namespace
@@ -40,12 +55,17 @@ bool Training::run(Driver& driver, const std::string& name) {
     if (problem.model->parameters.learned_count() == 0) converged = 1;
     return !is_open() || driver.run(*make_exact_fit(*this), *this, name);
   }
+  const auto run_stage = [&](auto* make) {
+    return !is_open() || driver.run(*make(*this, driver), *this, name);
+  };
   bool finished = true;
-  // Where the natural gradient stalls, L-BFGS goes on.
-  for (auto* const make : {suits_natural_gradient(*this) ? make_natural_gradient : nullptr,
-                           adam ? make_adam : make_lbfgs}) {
-    if (make != nullptr && finished && is_open())
-      finished = driver.run(*make(*this, driver), *this, name);
+  if (adam) {
+    finished = run_stage(make_adam);
+  } else if (problem.model->parameters.learned_count() == 0) {
+    if (PosteriorMetric::suits(problem, samples, 3)) finished = run_stage(make_natural_gradient);
+    finished = finished && run_stage(make_lbfgs);  // where those steps stall
+  } else {
+    finished = run_stage(learns_naturally(*this) ? make_natural_learning : make_lbfgs);
   }
   problem.points->update_ghosts();
   return finished;
@@ -64,9 +84,9 @@ void Training::set_first_loss(double loss) {
 // Graded times are even in the logarithm of the distance from a row, down to the doubling time.
 bool Training::add_times_for_spikes() {
   constexpr double times_an_e_fold = 0.6;  // for each degree; it leaves under 0.001 nat a row
-  const auto* const lbfgs = std::get_if<LbfgsSpec>(&problem.plan.train.optimizer);
+  const DeterministicSpec* const spec = problem.plan.train.deterministic();
   const ElementSpec* const elements = problem.plan.elements();
-  if (lbfgs == nullptr || !lbfgs->adds_samples || elements == nullptr) return false;
+  if (spec == nullptr || !spec->adds_samples || elements == nullptr) return false;
   const double e_folds = -std::log(std::fmin(std::fmax(least_doubling_time(problem), 1e-12), 1));
   const int needed = 1 + static_cast<int>(std::ceil(times_an_e_fold * elements->degree * e_folds));
   return std::exchange(samples, std::max(samples, needed)) < needed;
@@ -81,6 +101,19 @@ bool Training::review_fixed_times(const Estimate& nelbo, const Notify& notify) c
       R"(Start again with train.samples above {}, or with train.optimizer = "adam".)",
       gap, samples));
   return true;
+}
+
+std::string Training::advice() const {
+  if (converged == stuck) {
+    return R"(no step lowers the loss, though its gradient is not yet zero. Start again from )"
+           R"(other values in the deck, or with train.optimizer = "adam".)";
+  }
+  const std::string go_on = fmt::format("resume it with train.steps above {}", step);
+  return adam ? fmt::format(
+                    "the loss had not levelled off. If it was falling, {}; if it was "
+                    "rising, start again with a lower train.learning_rate.",
+                    go_on)
+              : fmt::format("the loss was still falling. To go on, {}.", go_on);
 }
 
 Index Training::samples_per_step() const {

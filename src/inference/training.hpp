@@ -5,6 +5,7 @@
 
 #include "inference/estimate.hpp"
 #include "inference/loss.hpp"
+#include "inference/natural_learning.hpp"
 #include "inference/rate_schedule.hpp"
 #include "linear/structure_fit.hpp"
 
@@ -27,6 +28,9 @@ struct AdamState {
 
 /// A Problem, and all else that decides how its optimiser goes on. A checkpoint stores it.
 struct Training : StepLog {
+  /// A value of `converged`: no step lowers the loss, though the gradient says that one should.
+  static constexpr std::int64_t stuck = -1;
+
   /// With all values zero. Collective.
   Training(const Dataset& data, Plan plan);
 
@@ -41,6 +45,9 @@ struct Training : StepLog {
   bool add_times_for_spikes();
   /// Says so if `nelbo` lies far above the last loss. Only the root knows that, and returns true.
   bool review_fixed_times(const Estimate& nelbo, const Notify& notify) const;
+
+  /// Why it has not converged, and what to do.
+  [[nodiscard]] std::string advice() const;
 
   /// The times at which the path cost is taken in a step, on all ranks.
   [[nodiscard]] Index samples_per_step() const;
@@ -58,6 +65,7 @@ struct Training : StepLog {
   double first_loss = 0;
   double snapshot_loss = 0;
   std::optional<AdamState> adam;
+  NaturalState natural;
   std::optional<LinearCandidate> linear;  // where the fit of a structured exact model began
   Numbers exact_state;  // of the fit of any exact model; empty before its first step
 };

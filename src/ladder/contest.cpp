@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "analysis/scoring_rules.hpp"
-#include "filter/gaussian_filter.hpp"
 #include "inference/estimate.hpp"
 #include "simulate/forecast_paths.hpp"
 
@@ -22,9 +21,8 @@ class Scoring final : public Stage {
         steps_left_((std::ssize(plan.origins) + comm_->size() - 1) / comm_->size()),
         trials_(fetch_trials(data, model.units, {0, std::ssize(data.timeline().trials)})),
         weights_(as_vector(model.units.channels.scale).cwiseQuotient(as_vector(scales))),
-        kernels_(model),
-        filter_(kernels_),
-        paths_(kernels_, {0, path_count}, 0) {
+        filter_(model, {}),
+        paths_(model, {0, path_count}, 0) {
     scores.assign(plan.origins.size(), 0);
   }
 
@@ -46,13 +44,7 @@ class Scoring final : public Stage {
 
   double score(RollingPlan::Origin origin) {
     const TrialRows& trial = trials_[origin.trial];
-    if (origin.trial != known_.trial || known_.row < 0) {
-      state_ = filter_.initial();
-      known_ = {origin.trial, -1};
-    }
-    filter_.run(state_, trial, {known_.row + 1, origin.row + 1});
-    known_ = origin;
-    paths_.start(state_, trial.time[origin.row], trial.number, origin.row, trial.forcing);
+    paths_.start(filter_.after(trial, origin.row + 1), trial, origin.row);
     double sum = 0;
     double count = 0;
     for (Index row = origin.row + 1; row < std::min(trial.size(), origin.row + 1 + plan_->leads);
@@ -76,11 +68,8 @@ class Scoring final : public Stage {
   Index steps_left_;
   std::vector<TrialRows> trials_;
   Vector weights_;
-  ModelKernels<double> kernels_;
-  GaussianFilter filter_;
+  OriginFilter filter_;
   ForecastPaths paths_;
-  Gaussian state_;
-  RollingPlan::Origin known_{0, -1};  // the last row that `state_` has seen
 };
 
 }  // namespace

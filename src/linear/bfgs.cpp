@@ -144,6 +144,11 @@ void Bfgs::learn(const Vector& step, const Vector& change) {
   }
 }
 
+void Bfgs::assume(Matrix inverse_hessian) {
+  inverse_hessian_ = std::move(inverse_hessian);
+  updates_ = 1;
+}
+
 void Bfgs::forget() {
   updates_ = 0;
   diagonal_ = options_.variances.size() > 0 ? options_.variances : Vector::Ones(at_.point.size());

@@ -40,6 +40,9 @@ class Bfgs {
   Bfgs() = default;
   explicit Bfgs(const Vector& start, BfgsOptions options = {});
 
+  /// Replaces what it has learned of the curvature.
+  void assume(Matrix inverse_hessian);
+
   /// The first call evaluates the start. Each later one searches along one line, which mostly
   /// takes one evaluation, and at most 20. It does nothing once finished.
   void iterate(const SmoothLoss& loss);

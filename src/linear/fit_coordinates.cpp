@@ -3,10 +3,38 @@
 #include <algorithm>
 #include <cmath>
 
+#include "filter/gaussian.hpp"
 #include "linalg/factor.hpp"
 #include "linear/scale_penalty.hpp"
 
 namespace hsde {
+namespace {
+
+/// The mean and the covariance in which dx = drift(x) dt + G dW ends; NaN if it is not stable.
+Gaussian stationary_law(const AffineMap& drift, const Matrix& noise) {
+  const Transition end = transition_of(drift, noise, 1e9);
+  return {end.mean.offset, end.covariance * (end.mean.matrix.norm() < 1e-9 ? 1 : NAN)};
+}
+
+void start_stationary(LinearSystem& system) {
+  Gaussian law = stationary_law({system.drift, system.offset}, system.diffusion);
+  system.initial_mean.swap(law.mean);
+  system.initial_covariance.swap(law.covariance);
+}
+
+// The adjoint of each of the two equations is the same equation in A^T.
+void start_stationary_adjoint(const LinearSystem& system, LinearSystem& gradient) {
+  const auto [mean, covariance] = stationary_law({system.drift.transpose(), gradient.initial_mean},
+                                                 gradient.initial_covariance);
+  gradient.drift +=
+      mean * system.initial_mean.transpose() + 2 * product(covariance, system.initial_covariance);
+  gradient.offset += mean;
+  gradient.diffusion += covariance;
+  gradient.initial_mean.setZero();
+  gradient.initial_covariance.setZero();
+}
+
+}  // namespace
 
 FitCoordinates::FitCoordinates(const Model& model, const RowCount& count)
     : layout_(model),
@@ -25,6 +53,7 @@ FitCoordinates::FitCoordinates(const Model& model, const RowCount& count)
       }
     }
   }
+  learns_mean_ = parameters.learned(layout_.initial_mean);
   learns_covariance_ = parameters.learned(layout_.initial_precision.slot);
   if (!parameters.learned(layout_.drift) || !parameters.learned(layout_.diffusion.slot)) return;
   for (Index k = 0; k < model.dim(); ++k) {
@@ -41,7 +70,21 @@ Vector FitCoordinates::point_of(std::span<const double> values) const {
   return point;
 }
 
+Index FitCoordinates::initial_count() const {
+  if (!learns_mean_ || !learns_covariance_) return 0;
+  return layout_.initial_mean.size() + layout_.initial_precision.slot.size();
+}
+
 Numbers FitCoordinates::values_at(const Vector& point) const {
+  Numbers values = own_values(point);
+  if (!starts_stationary) return values;
+  LinearSystem system = layout_.read(values);
+  start_stationary(system);
+  layout_.write_initial_law(system, values);
+  return values;
+}
+
+Numbers FitCoordinates::own_values(const Vector& point) const {
   Numbers values = values_;
   for (Index i = 0; i < size(); ++i) values[entries_[i]] = point(i);
   for (const auto& [entry, diagonal] : ratios_) values[entry] *= std::exp(-values[diagonal]);
@@ -50,9 +93,11 @@ Numbers FitCoordinates::values_at(const Vector& point) const {
 
 double FitCoordinates::evaluate(const SystemLoss& loss, double weight, const Vector& point,
                                 Vector& gradient) const {
-  const Numbers values = values_at(point);
+  const Numbers values = own_values(point);
   LinearSystem system_gradient;
-  const LinearSystem system = layout_.read(values);
+  LinearSystem system = layout_.read(values);
+  if (starts_stationary) start_stationary(system);
+  if (!is_finite(system)) return HUGE_VAL;
   double total = weight * loss(system, &system_gradient);
   if (!std::isfinite(total)) return HUGE_VAL;
   for_each_array(system_gradient, [&](std::span<double> part) {
@@ -62,8 +107,9 @@ double FitCoordinates::evaluate(const SystemLoss& loss, double weight, const Vec
   const double horizon = 0.618 * std::min(count_.duration / count_.trials, 160.0);
   total += scale_penalty(system, free_scales_, horizon, learns_covariance_, system_gradient);
   Numbers slopes(values.size());
+  if (starts_stationary) start_stationary_adjoint(system, system_gradient);
   layout_.read_adjoint(values, system_gradient, slopes);
-  total += layout_.penalty(values, slopes);
+  if (!starts_stationary) total += layout_.penalty(values, slopes);
   for (const auto& [entry, diagonal] : ratios_) {
     slopes[diagonal] -= slopes[entry] * values[entry];
     slopes[entry] *= std::exp(-values[diagonal]);

@@ -38,14 +38,21 @@ class FitCoordinates {
   /// A minimiser that knows the floors, and roughly how well the rows determine each coordinate.
   [[nodiscard]] Bfgs minimizer(const Vector& start) const;
 
+  /// The parameters of the initial law, if all are learned; else 0.
+  [[nodiscard]] Index initial_count() const;
+
+  bool starts_stationary = false;  // if so, the drift and the diffusion set the initial law
+
  private:
+  [[nodiscard]] Numbers own_values(const Vector& point) const;
+
   SystemLayout layout_;
   RowCount count_;
   Numbers values_, floors_;
-  bool learns_covariance_ = false;               // of the initial law
-  std::vector<Index> free_scales_;               // states
-  std::vector<Index> entries_;                   // of the Parameters, for each coordinate
-  std::vector<std::pair<Index, Index>> ratios_;  // an entry, and that of its log diagonal
+  bool learns_mean_ = false, learns_covariance_ = false;  // of the initial law
+  std::vector<Index> free_scales_;                        // states
+  std::vector<Index> entries_;                            // of the Parameters, for each coordinate
+  std::vector<std::pair<Index, Index>> ratios_;           // an entry, and that of its log diagonal
 };
 
 }  // namespace hsde

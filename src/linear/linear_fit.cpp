@@ -140,6 +140,7 @@ double LinearFit::step() {
     check_progress();
   }
   if (leader().evaluations() == 0) starts_[0].iterate(whole_loss());
+  if (finished() && !coordinates_.starts_stationary) try_stationary_start();
   if (!std::isfinite(leader().loss())) {
     fail(Failure::numerical,
          "The Kalman filter broke down from every start. Check the values that the deck gives for "
@@ -147,6 +148,18 @@ double LinearFit::step() {
   }
   publish();
   return leader().loss() + whole_.unit_loss();
+}
+
+// A few trials say little of the initial law. It is the stationary one, unless a law of its own
+// gains a nat for each of its parameters.
+void LinearFit::try_stationary_start() {
+  const auto price = static_cast<double>(coordinates_.initial_count());
+  if (price == 0) return;
+  Bfgs tied = coordinates_.minimizer(starts_[0].point());
+  coordinates_.starts_stationary = true;
+  tied.iterate(whole_loss());
+  coordinates_.starts_stationary = tied.loss() < starts_[0].loss() + price;
+  if (coordinates_.starts_stationary) starts_[0] = tied;
 }
 
 // Where the optimum is at infinity, as when a state turns into white noise, the gains never end,
@@ -187,14 +200,14 @@ Numbers LinearFit::save() const {
   std::vector<Numbers> starts;
   for (const Bfgs& start : starts_) starts.push_back(start.save());
   NumberWriter writer;
-  writer(round_, steps_, marked_loss_, creeping_, starts);
+  writer(round_, steps_, marked_loss_, creeping_, coordinates_.starts_stationary, starts);
   return std::move(writer.numbers);
 }
 
 void LinearFit::restore(const Numbers& saved) {
   std::vector<Numbers> starts;
   NumberReader reader(saved);
-  reader(round_, steps_, marked_loss_, creeping_, starts);
+  reader(round_, steps_, marked_loss_, creeping_, coordinates_.starts_stationary, starts);
   NumberReader::require(round_ >= 0 && round_ <= std::ssize(rounds_) && !starts.empty());
   starts_.resize(starts.size());
   for (std::size_t n = 0; n < starts.size(); ++n) {

@@ -39,6 +39,7 @@ class LinearFit {
   void iterate_starts();
   void end_round();
   void check_progress();
+  void try_stationary_start();
   [[nodiscard]] SmoothLoss whole_loss();
   [[nodiscard]] const Bfgs& leader() const;
   void publish();

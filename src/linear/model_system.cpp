@@ -64,6 +64,17 @@ void write_root(const SystemLayout::Root& root, const Matrix& covariance,
   }
 }
 
+/// Calls `visit(slot, array)` for each array of `system` that a Model keeps as it is.
+template <class Visit>
+void for_each_plain_array(const SystemLayout& layout, const LinearSystem& system, Visit visit) {
+  visit(layout.drift, system.drift.data());
+  visit(layout.input_matrix, system.input_matrix.data());
+  visit(layout.offset, system.offset.data());
+  visit(layout.readout, system.readout.data());
+  visit(layout.readout_offset, system.readout_offset.data());
+  visit(layout.initial_mean, system.initial_mean.data());
+}
+
 }  // namespace
 
 SystemLayout::SystemLayout(const Model& model)
@@ -100,15 +111,9 @@ LinearSystem SystemLayout::read(std::span<const double> values) const {
 
 void SystemLayout::read_adjoint(std::span<const double> values, const LinearSystem& system_gradient,
                                 std::span<double> gradient) const {
-  const auto add = [&](Slot slot, const auto& part) {
-    for (Index i = 0; i < slot.size(); ++i) gradient[slot.offset + i] += part.data()[i];
-  };
-  add(drift, system_gradient.drift);
-  add(input_matrix, system_gradient.input_matrix);
-  add(offset, system_gradient.offset);
-  add(readout, system_gradient.readout);
-  add(readout_offset, system_gradient.readout_offset);
-  add(initial_mean, system_gradient.initial_mean);
+  for_each_plain_array(*this, system_gradient, [&](Slot slot, const double* part) {
+    for (Index i = 0; i < slot.size(); ++i) gradient[slot.offset + i] += part[i];
+  });
   const auto add_root = [&](const Root& root, const Matrix& covariance_gradient) {
     const Matrix lower = lower_of(root, values);
     lower_of_adjoint(root, lower, 2 * product(covariance_gradient, lower), gradient);
@@ -124,19 +129,18 @@ void SystemLayout::read_adjoint(std::span<const double> values, const LinearSyst
 }
 
 void SystemLayout::write(const LinearSystem& system, std::span<double> values) const {
-  const auto put = [&](Slot slot, const auto& part) {
-    std::copy_n(part.data(), slot.size(), values.begin() + slot.offset);
-  };
-  put(drift, system.drift);
-  put(input_matrix, system.input_matrix);
-  put(offset, system.offset);
-  put(readout, system.readout);
-  put(readout_offset, system.readout_offset);
-  put(initial_mean, system.initial_mean);
+  for_each_plain_array(*this, system, [&](Slot slot, const double* part) {
+    std::copy_n(part, slot.size(), values.begin() + slot.offset);
+  });
   write_root(diffusion, system.diffusion, values);
   write_root(noise, system.noise, values);
-  put(initial_precision.slot,
-      to_packed_factor(lower_inverse(jittered_lower(system.initial_covariance))));
+  write_initial_law(system, values);
+}
+
+void SystemLayout::write_initial_law(const LinearSystem& system, std::span<double> values) const {
+  as_matrix(initial_mean.in(values.data())) = system.initial_mean;
+  as_matrix(initial_precision.slot.in(values.data())) =
+      to_packed_factor(lower_inverse(jittered_lower(system.initial_covariance)));
 }
 
 // KL(N(broad, I) || law) = (|R|^2 + |R (broad - mean)|^2 - K) / 2 - log det R

@@ -31,6 +31,8 @@ class SystemLayout {
   /// Model has as a diagonal, the rest is dropped.
   void write(const LinearSystem& system, std::span<double> values) const;
 
+  void write_initial_law(const LinearSystem& system, std::span<double> values) const;
+
   /// InitialLawKernel::penalty: zero unless the initial law is learned. Adds its gradient.
   double penalty(std::span<const double> values, std::span<double> gradient) const;
 

@@ -23,6 +23,18 @@ void Model::start(const ModelOptions& options, const StartingPoint& start) {
   parameters.restore_pins();
 }
 
+std::vector<Index> Model::free_entries() const {
+  std::vector<Index> entries;
+  for (Index entry = 0; entry < parameters.size(); ++entry) {
+    const auto is_sd = [&](const WeightPrior& prior) {
+      return Range{0, prior.log_sd().size()}.contains(entry - prior.log_sd().offset);
+    };
+    if (parameters.learned_at(entry) && std::ranges::none_of(drift->priors, is_sd))
+      entries.push_back(entry);
+  }
+  return entries;
+}
+
 double Model::doubling_time() const {
   double fastest = 0;
   for (Index k = 0; k < dim(); ++k) {

@@ -8,6 +8,7 @@
 #include "model/drift/drift.hpp"
 #include "model/initial_law.hpp"
 #include "model/observation/likelihood.hpp"
+#include "model/uncertainty.hpp"
 
 namespace hsde {
 
@@ -25,6 +26,11 @@ struct Model {
 
   /// Every parameter, in the user's units.
   [[nodiscard]] std::vector<NamedArray> describe() const;
+
+  /// [draws, parameters]: values that the data allow. Empty if nothing is uncertain.
+  [[nodiscard]] Matrix parameter_draws() const;
+  /// The entries of the parameters that are learned, but for the standard deviations of weights.
+  [[nodiscard]] std::vector<Index> free_entries() const;
 
   /// The least time, in typical gaps, in which diffusion doubles the variance that a row leaves.
   [[nodiscard]] double doubling_time() const;
@@ -44,6 +50,7 @@ struct Model {
   std::unique_ptr<Likelihood> likelihood;
   InitialLaw initial;
   bool is_exact;  // as ModelSpec::exact
+  Uncertainty uncertainty;
 };
 
 /// What evaluates a Model in precision T. Its drift kernels are made by whoever knows their shape.
@@ -59,6 +66,13 @@ class ModelKernels {
 
   /// Takes up the model's present values, with uncertain weights at `draw` or else at their means.
   void refresh(std::optional<WeightDraw> draw = {});
+
+  /// Takes up other `values`, laid out as the Parameters.
+  void load(std::span<const double> values);
+
+  /// Writes each lane's own gradient to `out` [entries], and clears it. No matrix of weights may be
+  /// so large that its lanes are summed early (WorkingParameters::expect_products).
+  void take_lane_gradients(std::span<const Index> entries, Lanes<T> out);
 
   /// Adds what the kernels have accumulated to `gradient`, and clears it.
   void flush_gradient(std::span<double> gradient);

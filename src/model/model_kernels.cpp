@@ -20,12 +20,26 @@ void ModelKernels<T>::refresh(std::optional<WeightDraw> draw) {
   if (draw) {
     for (const WeightPrior& prior : model->drift->priors) prior.draw(*draw, drawn_);
   }
-  work_ = drawn_;
+  load(drawn_);
+}
+
+template <class T>
+void ModelKernels<T>::load(std::span<const double> values) {
+  std::ranges::copy(values, work_.begin());
   model->drift->constrain(model->parameters, work_);
   parameters.load(work_);
   diffusion.refresh();
   likelihood->refresh();
   initial.refresh();
+}
+
+template <class T>
+void ModelKernels<T>::take_lane_gradients(std::span<const Index> entries, Lanes<T> out) {
+  diffusion.flush_gradient();
+  likelihood->flush_gradient();
+  const Lanes<T> all = parameters.bar({0, model->parameters.size(), 1});
+  for (Index n = 0; n < out.rows; ++n) out(n) = all(entries[n]);
+  fill(all, 0);
 }
 
 template <class T>

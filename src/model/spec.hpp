@@ -71,6 +71,7 @@ struct ModelSpec {
   [[nodiscard]] const PolynomialSpec* polynomial() const {
     return std::get_if<PolynomialSpec>(&drift);
   }
+  [[nodiscard]] bool is_sparse() const { return polynomial() != nullptr && polynomial()->sparse; }
   [[nodiscard]] bool has_counts() const { return std::holds_alternative<PoissonSpec>(observation); }
 };
 

@@ -54,7 +54,42 @@ void WeightPrior::draw_adjoint(const Parameters& parameters, std::span<const dou
   }
 }
 
-// At the best prior variance, v = mean(mu^2 + sigma^2), each weight adds log(v / sigma^2) / 2.
+double WeightPrior::prior_variance(const Parameters& parameters, Index group) const {
+  const double* const mean = parameters[weights_].data;
+  const double* const log_sd = parameters[log_sd_].data;
+  const auto count = static_cast<double>(weights_.size()) / static_cast<double>(groups_);
+  double variance = 0;
+  for (Index i = group; i < weights_.size(); i += groups_) {
+    variance += (mean[i] * mean[i] + std::exp(2 * log_sd[i])) / count;
+  }
+  return variance;
+}
+
+void WeightPrior::add_precision(const Parameters& parameters, std::span<double> precisions) const {
+  for (Index group = 0; group < groups_; ++group) {
+    const double precision =
+        log_sd_.size() == 0 ? precision_ : temperature_ / prior_variance(parameters, group);
+    for (Index i = group; i < weights_.size(); i += groups_)
+      precisions[weights_.offset + i] += precision;
+  }
+}
+
+double WeightPrior::settle_sd(Parameters& parameters, std::span<const double> curvatures) const {
+  double rise = 0;
+  for (Index group = 0; log_sd_.size() > 0 && group < groups_; ++group) {
+    const double prior = prior_variance(parameters, group);
+    for (Index i = group; i < weights_.size(); i += groups_) {
+      const double curvature = curvatures[weights_.offset + i];
+      const double variance =
+          std::max(1 / (curvature / temperature_ + 1 / prior), least_weight_sd * least_weight_sd);
+      parameters[log_sd_].data[i] = std::log(variance) / 2;
+      rise += curvature * variance / 2;
+    }
+  }
+  return rise;
+}
+
+// At the best prior variance v, each weight adds log(v / sigma^2) / 2.
 double WeightPrior::penalty(const Parameters& parameters, std::span<double> gradient) const {
   const double* const mean = parameters[weights_].data;
   double* const mean_bar = &gradient[weights_.offset];
@@ -69,10 +104,7 @@ double WeightPrior::penalty(const Parameters& parameters, std::span<double> grad
   const double* const log_sd = parameters[log_sd_].data;
   const auto count = static_cast<double>(weights_.size()) / static_cast<double>(groups_);
   for (Index first = 0; first < groups_; ++first) {
-    double variance = 0;
-    for (Index i = first; i < weights_.size(); i += groups_) {
-      variance += (mean[i] * mean[i] + std::exp(2 * log_sd[i])) / count;
-    }
+    const double variance = prior_variance(parameters, first);
     total += count * std::log(variance) / 2;
     for (Index i = first; i < weights_.size(); i += groups_) {
       total -= log_sd[i];

@@ -40,8 +40,20 @@ class WeightPrior {
   /// Minus the log prior, or the divergence from it. Adds its gradient.
   double penalty(const Parameters& parameters, std::span<double> gradient) const;
 
+  /// Adds the prior's precision to that of each weight.
+  void add_precision(const Parameters& parameters, std::span<double> precisions) const;
+  /// Sets the standard deviations to their optimum, given the `curvatures` of the loss. Returns
+  /// what draws would then add to the loss.
+  double settle_sd(Parameters& parameters, std::span<const double> curvatures) const;
+
+  /// Empty unless the weights are uncertain.
+  [[nodiscard]] Slot log_sd() const { return log_sd_; }
+
  private:
-  Slot weights_, log_sd_;  // the second is empty unless the weights are uncertain
+  /// Of each group, at its optimum: the mean of mu^2 + sigma^2.
+  [[nodiscard]] double prior_variance(const Parameters& parameters, Index group) const;
+
+  Slot weights_, log_sd_;
   double precision_, temperature_;
   Index groups_;  // weight i has the precision of group i modulo this
 };

@@ -24,7 +24,7 @@ Fisher::Curve::Curve(Index first, Index count, Index points)
 Fisher::Fisher(const Model& model, const Posterior& posterior, const Partition& partition,
                Index degree)
     : curves{Curve(0, model.dim(), degree + 1),
-             Curve(model.dim(), triangle_size(model.dim()), degree + 1)},
+             Curve(model.dim(), posterior.blocks().lower_size(), degree + 1)},
       partition_(&partition),
       dim_(model.dim()),
       degree_(degree),
@@ -34,14 +34,16 @@ Fisher::Fisher(const Model& model, const Posterior& posterior, const Partition& 
       q_(dim_),
       q_bar_(dim_),
       row_(model.channels()),
-      frame_(dim_),
+      frame_(posterior.blocks()),
       coefficients_(model_, at_the_mean()),
       projection_(dim_),
       inputs_(model.inputs()),
       bernstein_(degree + 1, 2),
       drift_(dim_, dim_),
       work_(dim_, dim_),
-      push_(dim_) {}
+      push_(dim_),
+      coupling_(2 * triangle_size(frame_.blocks.size)),
+      coupled_(coupling_.rows) {}
 
 /// From `column` on, the derivatives of `map` dm, with row i weighted by `weight(i)`.
 template <class Weight>
@@ -52,30 +54,35 @@ void Fisher::set_mean_rows(Index column, ConstLanes<double> map, Weight weight) 
   }
 }
 
+/// Of entry (i, j) of sym(`map` dS F^-T), in entry (a, b) of the lower triangle of dS.
+Pack<double> Fisher::covariance_slope(ConstLanes<double> map, Index i, Index j, Index a,
+                                      Index b) const {
+  const ConstLanes<double> inverse = frame_.inverse;
+  const auto half = [&](Index k, Index l) {
+    return 0.5 * (map(i, k) * inverse(j, l) + map(j, k) * inverse(i, l));
+  };
+  return a == b ? half(a, a) : half(a, b) + half(b, a);
+}
+
 /// Likewise of the lower triangle of sym(`map` dS F^-T), in that of dS.
 template <class Weight>
 void Fisher::set_covariance_rows(Index column, ConstLanes<double> map, Weight weight) {
-  const ConstLanes<double> inverse = frame_.inverse;
   Index row = 0;
   frame_.blocks.for_each_lower([&](Index i, Index j) {
-    const Pack<double> root = sqrt(weight(i, j)) / 2;
-    const auto half = [&](Index a, Index b) {
-      return map(i, a) * inverse(j, b) + map(j, a) * inverse(i, b);
-    };
+    const Pack<double> root = sqrt(weight(i, j));
     Pack<double>* out = &curves[1].rows(row++, column);
     frame_.blocks.for_each_lower(
-        [&](Index a, Index b) { *out++ = root * (a == b ? half(a, a) : half(a, b) + half(b, a)); });
+        [&](Index a, Index b) { *out++ = root * covariance_slope(map, i, j, a, b); });
   });
 }
 
 void Fisher::assemble(const SegmentBatch<double>& batch, const TimeRule& times,
-                      const Grading<Pack<double>>& grading, std::span<const double> points,
-                      std::span<const double> points_bar) {
+                      const Grading<Pack<double>>& grading, const Vectors& vectors) {
   for (Curve& curve : curves) fill(curve.system, 0);
   const Coordinates<double>& whitened = model_.diffusion.whitened();
   const Pack<double> start = batch.gather([](const Segment& s) { return s.start; });
   const Pack<double> length = batch.gather([](const Segment& s) { return s.length; });
-  posterior_->load(batch, points);
+  posterior_->load(batch, vectors.points);
   const Draws<double> unused{};
   for (Index n = 0; n < times.size(); ++n) {
     const auto node = times.node(n, unused, &grading);
@@ -89,10 +96,9 @@ void Fisher::assemble(const SegmentBatch<double>& batch, const TimeRule& times,
   }
   add_rows(batch);
   for (Index j = 0; j <= degree_; ++j) {
-    point_.load(batch, j, points);
-    point_.load_gradient(points_bar);
+    point_.load(batch, j, vectors.points);
     frame_.enter(point_.moments, whitened);
-    add_point(batch, j);
+    add_point(batch, j, vectors);
   }
 }
 
@@ -106,17 +112,44 @@ void Fisher::add_time(Pack<double> weight) {
     return weight / ((i == j ? 2 : 1) * (s(i) + s(j)));
   };
   assign(work_, coefficients_.tensor(1), -1);
-  multiply(drift_, work_, frame_.inverse);
+  frame_.blocks.multiply_right(drift_, work_, frame_.inverse);
   set_mean_rows(0, frame_.inverse, of_mean);
   set_mean_rows(dim_, drift_, of_mean);
-  multiply(drift_, projection_.excess, frame_.inverse, Store::subtract);
-  assign(drift_, drift_, 2);
+  add(work_, projection_.excess, -1);
+  assign(work_, work_, 2);
+  frame_.blocks.multiply_right(drift_, work_, frame_.inverse);
   set_covariance_rows(0, frame_.inverse, of_covariance);
-  set_covariance_rows(triangle_size(dim_), drift_, of_covariance);
+  set_covariance_rows(curves[1].entries.size(), drift_, of_covariance);
 
-  for (Curve& curve : curves) {
-    multiply_symmetric(curve.gram, curve.rows.transposed(), curve.rows);
-    scatter(curve);
+  for (Curve& curve : curves) multiply_symmetric(curve.gram, curve.rows.transposed(), curve.rows);
+  add_couplings(weight);
+  for (Curve& curve : curves) scatter(curve);
+}
+
+/// The entries of R between two blocks. Each depends on those two alone, and not on their rates.
+void Fisher::add_couplings(Pack<double> weight) {
+  const Blocks blocks = frame_.blocks;
+  const ConstLanes<double> s = frame_.variances();
+  const Index n = curves[1].entries.size();
+  const Lanes<double> gram = curves[1].gram.block({n, 2 * n});
+  for (Index i = blocks.size; i < dim_; ++i) {
+    for (Index j = 0; j < i - i % blocks.size; ++j) {
+      Index count = 0;
+      for (const Index first : {i - i % blocks.size, j - j % blocks.size}) {
+        Index unknown = first * (blocks.size + 1) / 2;
+        for (Index a = first; a < std::min(first + blocks.size, dim_); ++a) {
+          for (Index b = first; b <= a; ++b) {
+            coupled_[count] = unknown++;
+            coupling_(count++) = covariance_slope(drift_, i, j, a, b);
+          }
+        }
+      }
+      const Pack<double> share = weight / (s(i) + s(j));
+      for (Index k = 0; k < count * count; ++k) {
+        gram(coupled_[k / count], coupled_[k % count]) +=
+            share * coupling_(k / count) * coupling_(k % count);
+      }
+    }
   }
 }
 
@@ -161,20 +194,26 @@ void Fisher::add_rows(const SegmentBatch<double>& batch) {
   }
 }
 
-// The information of a trial's first marginal, the gradient, and damping of S_j. Where the gradient
-// outweighs the information, the damping lets a variance fall to a tenth, or nearly double.
-void Fisher::add_point(const SegmentBatch<double>& batch, Index j) {
+// The information of a trial's first marginal, the right side, and damping of S_j. Where the
+// gradient outweighs the information, the damping lets a variance fall to a tenth, or nearly
+// double.
+void Fisher::add_point(const SegmentBatch<double>& batch, Index j, const Vectors& vectors) {
   constexpr double damping = 4.4;
-  Pack<double> owned = 0;
-  for (Index lane = 0; lane < batch.count; ++lane) owned.set(lane, point_.is_owned(lane) ? 1 : 0);
+  const Pack<double> owned = point_.owned();
   // A trial of one row has a first marginal and nothing else. Its other points must not be free.
   const Pack<double> first = batch.gather(
       [&](const Segment& segment) { return j == 0 ? segment.opens_trial : segment.length == 0; });
   const ConstLanes<double> s = frame_.variances();
-  multiply(work_, point_.bar.covariance, frame_.basis);
-  for (Index i = 0; i < dim_; ++i) {
-    push_(i) = damping * owned * abs(dot<double>(frame_.basis.column(i), work_.column(i)));
-  }
+  const ConstLanes<double> gradient = point_.gather(vectors.gradient);
+  fill(push_, 0);
+  Index entry = dim_;
+  frame_.blocks.for_each_lower([&](Index a, Index b) {
+    const Index begin = a - a % frame_.blocks.size;
+    for (Index i = begin; i < std::min(begin + frame_.blocks.size, dim_); ++i)
+      push_(i) += gradient(entry) * frame_.basis(a, i) * frame_.basis(b, i);
+    ++entry;
+  });
+  for (Index i = 0; i < dim_; ++i) push_(i) = damping * owned * abs(push_(i));
   set_mean_rows(0, frame_.inverse, [&](Index i) { return first / s(i); });
   set_covariance_rows(0, frame_.inverse, [&](Index i, Index k) {
     const Pack<double> sum = s(i) + s(k);
@@ -182,19 +221,15 @@ void Fisher::add_point(const SegmentBatch<double>& batch, Index j) {
            (i == k ? 2 : 1);
   });
 
-  const auto gradient_of = [&](Curve& curve) {
+  const ConstLanes<double> right_side = point_.gather(vectors.right_side);
+  for (Curve& curve : curves) {
     const Index n = curve.entries.size();
     const Range place{place_of(j, degree_) * n, (place_of(j, degree_) + 1) * n};
     const Lanes<double> rows = curve.rows.columns(0, n);
     multiply(curve.system.block(place), rows.transposed(), rows, Store::add);
-    return curve.system.transposed().column(curve.system.rows - 1).middle_rows(place);
-  };
-  assign(gradient_of(curves[0]), point_.bar.mean, owned);
-  const Lanes<double> gradient = gradient_of(curves[1]);
-  Index entry = 0;
-  frame_.blocks.for_each_lower([&](Index a, Index b) {
-    gradient(entry++) = (a == b ? 1 : 2) * owned * point_.bar.covariance(a, b);
-  });
+    assign(curve.system.transposed().column(curve.system.rows - 1).middle_rows(place),
+           right_side.middle_rows(curve.entries), owned);
+  }
 }
 
 }  // namespace hsde

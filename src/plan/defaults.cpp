@@ -77,7 +77,7 @@ double typical_knot_gap(const TrialTimes& trial_times) {
 }
 
 void fill_in(PosteriorOptions& posterior, const TrialTimes& trial_times, const ModelOptions& model,
-             bool lbfgs) {
+             bool deterministic) {
   const double gap = trial_times.typical_gap;
   if (posterior.kind == "amortized") {
     unless_given(posterior.sharpness, 1.3 / (gap * gap));
@@ -95,7 +95,7 @@ void fill_in(PosteriorOptions& posterior, const TrialTimes& trial_times, const M
   // Yet the mean must be free to bend wherever an input does.
   const double length = std::min(gap, *posterior.max_length);
   const double fraction = std::clamp(knot_gap / length / 2, 0.01, 0.1);
-  unless_given(posterior.min_length, length * (lbfgs ? 1e-3 : fraction));
+  unless_given(posterior.min_length, length * (deterministic ? 1e-3 : fraction));
 }
 
 void fill_in(TrainOptions& train, const PosteriorOptions& posterior, const TrialTimes& trial_times,
@@ -108,7 +108,7 @@ void fill_in(TrainOptions& train, const PosteriorOptions& posterior, const Trial
       static_cast<double>(rows) / static_cast<double>(trial_times.trials.size());
   const bool amortized = posterior.kind == "amortized";
 
-  if (train.optimizer == "lbfgs") {
+  if (train.optimizer != "adam") {
     unless_given(train.steps, 2000);
     unless_given(train.samples, amortized ? static_cast<int>(std::min(4 * rows_a_trial, 4096.0))
                                 : linear  ? 4 * *posterior.degree + 4
@@ -135,6 +135,29 @@ bool can_be_exact(const Options& options, Index channels) {
          deck_entries(bound) == deck_entries({});
 }
 
+/// Whether natural-gradient learning is sooner at the optimum than Adam, and nothing asks for Adam.
+bool suits_natural(const Options& options, const TrialTimes& trial_times, Index channels) {
+  constexpr double most_parameters = 1200;
+  constexpr double most_bytes = 2e9;  // on all ranks, so that the choice does not depend on them
+  const DriftOptions& drift = options.model.drift;
+  const auto dim = static_cast<double>(*options.model.latent_dim);
+  double terms = 1;  // of each state's equation
+  for (int d = 1; d <= drift.degree.value_or(1); ++d) terms *= (dim + d) / d;
+  const double units = drift.hidden.empty() ? 0 : drift.hidden[0];
+  const double parameters =
+      dim * terms + units * (2 * dim + 1) + static_cast<double>(channels) * (dim + 2);
+  const double entries = dim * (dim + 1) / 2;
+  const double bytes =
+      static_cast<double>(trial_times.time.size()) * 170 * std::pow(entries + 5, 2);
+
+  Options training{{}, {}, {}, {}, options.train, {}};
+  training.train.seed = 0;
+  return deck_entries(training) == deck_entries({}) && options.posterior.kind == "elements" &&
+         options.correction.degree == 1 && options.correction.estimator != "monte_carlo" &&
+         dim <= 6 && drift.hidden.size() <= 1 && parameters <= most_parameters &&
+         bytes <= most_bytes;
+}
+
 }  // namespace
 
 TrialTimes trial_times_of(const Dataset& data, double typical_gap) {
@@ -157,15 +180,17 @@ Options with_defaults(Options options, const TrialTimes& trial_times, Index chan
   if (options.posterior.kind.empty())
     options.posterior.kind = can_be_exact(options, channels) ? "exact" : "elements";
   const bool exact = options.posterior.kind == "exact";
-  if (options.train.optimizer.empty()) options.train.optimizer = exact ? "lbfgs" : "adam";
-  const bool lbfgs = options.train.optimizer == "lbfgs";
-  fill_in(options.model.drift, *options.model.latent_dim, lbfgs);
+  if (exact && options.train.optimizer.empty()) options.train.optimizer = "lbfgs";
+  fill_in(options.model.drift, *options.model.latent_dim, options.train.optimizer == "lbfgs");
   if (exact) {
     unless_given(options.train.steps, 2000);
     return options;
   }
-  fill_in(options.posterior, trial_times, options.model, lbfgs);
-  unless_given(options.correction.estimator, lbfgs ? "taylor" : "monte_carlo");
+  if (options.train.optimizer.empty())
+    options.train.optimizer = suits_natural(options, trial_times, channels) ? "natural" : "adam";
+  const bool deterministic = options.train.optimizer != "adam";
+  fill_in(options.posterior, trial_times, options.model, deterministic);
+  unless_given(options.correction.estimator, deterministic ? "taylor" : "monte_carlo");
   fill_in(options.train, options.posterior, trial_times, options.model);
   return options;
 }

@@ -41,9 +41,10 @@ LikelihoodSpec spec_of(const ObservationOptions& observation) {
   return spec;
 }
 
-TrainSpec spec_of(const TrainOptions& train, const TrainOptions& given) {
+TrainSpec spec_of(const Options& deck, const Options& given) {
+  const TrainOptions& train = deck.train;
   TrainSpec spec{
-      LbfgsSpec{!given.samples},
+      DeterministicSpec{train.optimizer == "natural", !given.train.samples},
       train.steps,
       train.samples.value_or(0),
       train.batch,
@@ -53,6 +54,10 @@ TrainSpec spec_of(const TrainOptions& train, const TrainOptions& given) {
     spec.optimizer = AdamSpec{train.learning_rate.value_or(0), train.schedule == "cosine",
                               train.clip_norm, train.kl_warmup};
   }
+  // A bound that is cut short, or loose on purpose, is left as it was asked for.
+  const bool tight = deck.posterior.kind != "amortized" && deck.correction.degree > 0;
+  spec.finishes = tight && train.steps != 0 && (!given.train.steps || train.optimizer == "natural");
+  spec.refines = tight && spec.adam() == nullptr && !given.posterior.degree;
   return spec;
 }
 
@@ -133,7 +138,7 @@ Plan::Plan(Recipe from)
       transform(recipe.deck.data.transform),
       model(spec_of(recipe.deck.model)),
       correction(spec_of(recipe.deck.correction)),
-      train(spec_of(recipe.deck.train, recipe.given.train)),
+      train(spec_of(recipe.deck, recipe.given)),
       variables(variable_names(recipe)) {
   model.exact = recipe.deck.posterior.kind == "exact";
   if (!model.exact) {

@@ -12,19 +12,26 @@ struct AdamSpec {
   std::int64_t kl_warmup = 0;
 };
 
-struct LbfgsSpec {
+/// An optimiser that compares losses.
+struct DeterministicSpec {
+  bool natural = false;       // if not, or where that does not apply, it is L-BFGS
   bool adds_samples = false;  // as the rows turn out to be precise
 };
 
 struct TrainSpec {
-  std::variant<AdamSpec, LbfgsSpec> optimizer;
+  std::variant<AdamSpec, DeterministicSpec> optimizer;
   std::optional<std::int64_t> steps;  // none if Adam goes on until the loss levels off
   int samples = 1;
   double batch = 1;
   Precision precision = Precision::double_precision;
   std::int64_t seed = 0;
+  bool finishes = false;  // a model with few parameters goes on to the optimum of its likelihood
+  bool refines = false;   // the degree of the elements rises while that gains
 
   [[nodiscard]] const AdamSpec* adam() const { return std::get_if<AdamSpec>(&optimizer); }
+  [[nodiscard]] const DeterministicSpec* deterministic() const {
+    return std::get_if<DeterministicSpec>(&optimizer);
+  }
 };
 
 /// What a plan is made from, and what a run stores of it.

@@ -76,7 +76,11 @@ Options inference_options(const Recipe& run, const std::vector<std::filesystem::
   options.posterior.kind = fitted.posterior.kind == "exact" ? "exact" : "elements";
   options.correction.degree = fitted.correction.degree;
   options.correction.gauge = fitted.correction.gauge;
-  options.train.optimizer = "lbfgs";
+  // A deterministic loss takes 2 K states at each time, and Adam two.
+  constexpr int most_deterministic_states = 8;
+  const bool is_large = fitted.model.drift.kind != "linear" &&
+                        fitted.model.latent_dim > most_deterministic_states;
+  options.train.optimizer = is_large ? "adam" : "lbfgs";
   options.train.seed = fitted.train.seed;
 
   const auto before = deck_entries(options);

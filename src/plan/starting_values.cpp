@@ -71,6 +71,14 @@ Vector given_step_sd(const DiffusionOptions& given, const DataMoments& data, Ind
   return sd * std::sqrt(data.typical_gap);
 }
 
+/// The initial mean and standard deviation of state `k`; zero if they are not given.
+std::pair<double, double> given_start(const InitialOptions& given, Index dim, Index k) {
+  return {given.mean.empty() ? 0 : given_vector(given.mean, dim, "model.initial.mean")(k),
+          given.covariance.empty() ? 0
+                                   : std::sqrt(given_matrix(given.covariance, dim, dim,
+                                                            "model.initial.covariance")(k, k))};
+}
+
 /// The standard deviation of `inverse` e, for independent e with the given variances, in
 /// those of the states.
 /// A state that no channel shows gets `unseen`.
@@ -119,7 +127,8 @@ StartingPoint linear_starting_point(const ModelOptions& options, const DataMomen
   const Vector diffusion = projected_sd(readout, wander, std::sqrt(wander.mean()));
   const Vector state_sd = projected_sd(readout, noise.cwiseAbs2(), 0.5);
 
-  // Where the data do not set a state's scale, a given diffusion does.
+  // Where the data do not set a state's scale, the deck does: by its initial mean, or else its
+  // diffusion, or else its initial standard deviation.
   Vector scale = (readout.sd.array() > 0).select(readout.sd, 1);
   if (is_given(options.diffusion)) {
     const Vector implied = given_step_sd(options.diffusion, data, dim).cwiseQuotient(diffusion);
@@ -130,7 +139,14 @@ StartingPoint linear_starting_point(const ModelOptions& options, const DataMomen
       readout.inverse.row(k) *= implied(k);
     }
   }
-  const Vector data_center = -readout.inverse.lazyProduct(readout.map.offset);
+  Vector data_center = -readout.inverse.lazyProduct(readout.map.offset);
+  for (Index k = 0; k < dim; ++k) {
+    if (readout.sd(k) > 0) continue;
+    const auto [mean, sd] = given_start(options.initial, dim, k);
+    data_center(k) = mean;
+    if (mean != 0 || (sd > 0 && !is_given(options.diffusion)))
+      scale(k) = mean != 0 ? std::abs(mean) : sd;
+  }
 
   StartingPoint start;
   start.seed = seed;

@@ -7,8 +7,9 @@
 
 namespace hsde {
 
-/// One control point of each element of a batch, as its moments: m_j, and a full S_j = L_j L_j^T.
-/// The curves are linear in these. Every span is laid out as the partition's control points.
+/// One control point of each element of a batch, as its moments: m_j, and S_j = L_j L_j^T. The
+/// curves are linear in these. Every span is laid out as the partition's control points; one of
+/// moments holds m, and then the lower triangles of the blocks of S.
 class ControlPoint {
  public:
   using Segments = SegmentBatch<double>;
@@ -18,31 +19,43 @@ class ControlPoint {
   /// Takes point `j` of each element.
   void load(const Segments& batch, Index j, std::span<const double> points);
 
-  /// Sets `bar` to the gradient in the moments, from that in the point's own parameters.
-  void load_gradient(std::span<const double> points_bar);
+  /// This point's part of `from`, until the next call of any member.
+  ConstLanes<double> gather(std::span<const double> from);
 
-  /// Writes to `points` the moments plus `length` times `step`, which holds m and then the lower
-  /// triangle of S. No eigenvalue of S falls below a tenth of the least that it had.
+  void write_moments(std::span<double> out);
+  /// Writes the gradient in the moments, from that in the point's own parameters.
+  void write_gradient(std::span<const double> points_bar, std::span<double> moments_bar);
+
+  /// Writes to `points` the moments plus `length` times `step`. No eigenvalue of a block of S falls
+  /// below a tenth of the least that it had.
   void move(std::span<const double> step, Pack<double> length, std::span<double> points);
+  /// Writes to `points` the point with the `wanted` moments.
+  void set(std::span<const double> wanted, std::span<double> points);
 
-  /// An element leaves its last point to the next, unless it ends the trial.
-  [[nodiscard]] bool is_owned(Index lane) const { return owned_[lane]; }
+  /// 1 where the lane owns its point. An element leaves its last to the next, unless it ends the
+  /// trial.
+  [[nodiscard]] Pack<double> owned() const { return owned_; }
 
-  Marginal<double> moments, bar;  // without rates
+  Marginal<double> moments;  // without rates
 
  private:
-  void gather(std::span<const double> from);
-  [[nodiscard]] Lanes<double> triangle() const {
-    return packed_.middle_rows(dim_, packed_.rows - dim_);
-  }
+  /// Calls `visit(block, its part of packed_)`.
+  template <class Visit>
+  void for_each_block(Visit visit) const;
+  void pack(ConstLanes<double> covariance);
+  /// Turns `matrix_` into the parameters of its factor, and writes the point.
+  void factor_into(std::span<double> points);
+  void scatter(std::span<double> out, bool only_owned) const;
 
   const Posterior* family_;
   const Partition* partition_;
-  Index dim_;
+  Blocks blocks_;
+  Index count_ = 0;  // of lanes in use
   std::array<Index, lanes<double>> offsets_{};
-  std::array<bool, lanes<double>> owned_{};
+  Pack<double> owned_ = 0;
   Eigensolver<double> eigensolver_;
   Batch<double> packed_;  // [point size]
+  Batch<double> floors_;  // [K]
   Batch<double> factor_, factor_bar_, inverse_, matrix_, work_;
 };
 

@@ -3,7 +3,6 @@
 #include <random>
 
 #include "analysis/trial_choice.hpp"
-#include "filter/gaussian_filter.hpp"
 #include "report/report.hpp"
 #include "simulate/forecast_paths.hpp"
 
@@ -20,15 +19,13 @@ double level_of(double value, const Matrix& draws, Index d, double chance) {
   return (below + 0.5 + std::floor(chance * (equal + 1))) / static_cast<double>(draws.rows() + 1);
 }
 
-void add_levels(ModelKernels<double>& kernels, const TrialRows& trial, Numbers& levels) {
-  GaussianFilter filter(kernels);
-  ForecastPaths ahead(kernels, {0, paths}, 0);
+void add_levels(const Model& model, const TrialRows& trial, Numbers& levels) {
+  OriginFilter filter(model, {});
+  ForecastPaths ahead(model, {0, paths}, 0);
   std::mt19937_64 random(trial.number);
   std::uniform_real_distribution<double> chance;
-  Gaussian state = filter.initial();
   for (Index row = 1; row < trial.size(); ++row) {
-    filter.run(state, trial, {row - 1, row});
-    ahead.start(state, trial.time[row - 1], trial.number, row - 1, trial.forcing);
+    ahead.start(filter.after(trial, row), trial, row - 1);
     ahead.advance_to(trial.time[row], trial.exposure[row]);
     const Matrix draws = finite_rows(ahead.observations());
     for (Index d = 0; d < draws.cols(); ++d) {
@@ -54,13 +51,12 @@ void write_residuals(const Model& model, const Dataset& data, Index most_rows,
   Numbers times;
   Numbers levels;
   comm.together([&] {
-    ModelKernels<double> kernels(model);
     for (const TrialRows& trial : trials) {
       const Range rows = timeline.trials[trial.number].held_out;
       numbers.insert(numbers.end(), rows.size() - 1, trial.number);
       times.insert(times.end(), timeline.time.begin() + rows.begin + 1,
                    timeline.time.begin() + rows.end);
-      add_levels(kernels, trial, levels);
+      add_levels(model, trial, levels);
     }
   });
   Hdf5Writer file(comm);

@@ -5,8 +5,8 @@
 
 #include "base/spelling.hpp"
 #include "data/dates.hpp"
-#include "filter/gaussian_filter.hpp"
 #include "inference/count_review.hpp"
+#include "linear/saved_numbers.hpp"
 #include "parallel/memory.hpp"
 #include "simulate/forecast_paths.hpp"
 #include "simulate/simulate.hpp"
@@ -65,25 +65,25 @@ void keep_trials(std::vector<Origin>& origins, const Timeline& timeline,
   });
 }
 
-/// [origins, K + 1, K] on every rank: the mean, then the covariance, at each last row. Collective.
-Numbers filter_to_origins(ModelKernels<double>& kernels, const Dataset& data,
-                          std::span<const Origin> origins) {
+/// The filter's states at each origin's last row, on every rank. Collective.
+std::vector<Gaussian> filter_to_origins(OriginFilter& filter, const Model& model,
+                                        const Dataset& data, std::span<const Origin> origins) {
   const Range local = data.comm().local_range(std::ssize(origins));
   const auto mine = origins.subspan(local.begin, local.size());
   const Range wanted = mine.empty() ? Range{} : Range{mine[0].trial, mine.back().trial + 1};
-  const auto trials = fetch_trials(data, kernels.model->units, wanted);
-  Numbers states;
+  const auto trials = fetch_trials(data, model.units, wanted);
+  NumberWriter states;
   data.comm().together([&] {
-    GaussianFilter filter(kernels);
     for (const Origin& origin : mine) {
-      Gaussian state = filter.initial();
-      filter.run(state, trials[origin.trial - wanted.begin], {0, origin.rows});
-      states.insert(states.end(), state.mean.begin(), state.mean.end());
-      states.insert(states.end(), state.covariance.data(),
-                    state.covariance.data() + state.covariance.size());
+      for (const Gaussian& state : filter.after(trials[origin.trial - wanted.begin], origin.rows))
+        states(state.mean, state.covariance);
     }
   });
-  return data.comm().concatenate(states);
+  const Numbers numbers = data.comm().concatenate(states.numbers);
+  NumberReader reader(numbers);
+  std::vector<Gaussian> all(origins.size() * filter.count());
+  for (Gaussian& state : all) reader(state.mean, state.covariance);
+  return all;
 }
 
 /// In the user's units with the transform undone, and without the paths that diverged.
@@ -171,15 +171,17 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
   if (with_covariance != options.covariance) {
     notify("/signal_covariance is left out of forecast.h5, as it is huge.");
   }
+  const Matrix draws = options.fixed_parameters ? Matrix() : model.parameter_draws();
+  OriginFilter filter(model, draws);
   check_memory(comm,
                cells * (200 + (with_covariance ? 8 * channels : 0)) / comm.size() +
                    64 * channels * static_cast<double>(options.paths) +
-                   8 * static_cast<double>(dim * (options.paths + dim * std::ssize(origins))),
+                   8 * static_cast<double>(
+                           dim * (options.paths + 2 * dim * filter.count() * std::ssize(origins))),
                "The forecast", "Lower --paths or --horizon, or raise --step.");
 
-  ModelKernels<double> kernels(model);
-  const Numbers states = filter_to_origins(kernels, data, origins);
-  ForecastPaths paths(kernels, comm.local_range(options.paths), options.seed);
+  const std::vector<Gaussian> states = filter_to_origins(filter, model, data, origins);
+  ForecastPaths paths(model, comm.local_range(options.paths), options.seed, draws);
   Forecast result;
   result.channels = data.channels();
   result.trial_ids = data.trial_ids();
@@ -192,9 +194,8 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
   for (Index n = 0; n < std::ssize(origins); ++n) {
     const Origin& origin = origins[n];
     const double* const times = &timeline.time[timeline.trials[origin.trial].fitted.begin];
-    const Eigen::Map<const Matrix> state(&states[n * (dim + 1) * dim], dim + 1, dim);
-    paths.start({state.row(0), state.bottomRows(dim)}, (times[origin.rows - 1] - times[0]) / gap,
-                origin.trial, origin.rows - 1,
+    paths.start(std::span(states).subspan(n * filter.count(), filter.count()),
+                (times[origin.rows - 1] - times[0]) / gap, origin.trial, origin.rows - 1,
                 forcing_of(data, timeline.trials[origin.trial], model.units));
     for (Index lead = 1; lead <= steps; ++lead) {
       const double time = time_after(origin.time, lead, step);

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "filter/gaussian.hpp"
+#include "simulate/origin_filter.hpp"
 #include "simulate/prior_paths.hpp"
 
 namespace hsde {
@@ -17,10 +17,17 @@ void check_forecast_paths(Index paths);
 /// under an affine drift their mean has no Monte Carlo error.
 class ForecastPaths {
  public:
-  ForecastPaths(ModelKernels<double>& model, Range paths, std::int64_t seed);
+  /// `draws` are those of the model's parameters, or empty to keep their fitted values.
+  ForecastPaths(const Model& model, Range paths, std::int64_t seed, Matrix draws = {});
 
-  /// Starts at `time`, in typical gaps. `trial` and `row` key the draws.
-  void start(const Gaussian& state, double time, Index trial, Index row, const Forcing& forcing);
+  /// Starts at `time`, in typical gaps, from the `states` of an OriginFilter. `trial` and `row` key
+  /// the random numbers.
+  void start(std::span<const Gaussian> states, double time, Index trial, Index row,
+             const Forcing& forcing);
+  /// From a row of a trial.
+  void start(std::span<const Gaussian> states, const TrialRows& trial, Index row) {
+    start(states, trial.time[row], trial.number, row, trial.forcing);
+  }
   /// Moves on to `time`, and fills `signals` and `observations`. An exposure of zero stands for the
   /// typical one.
   void advance_to(double time, double exposure = 0);
@@ -30,12 +37,15 @@ class ForecastPaths {
   [[nodiscard]] const Matrix& observations() const { return observations_; }
 
  private:
-  /// Keys the draws for a column of paths, and returns their signs.
+  /// Keys the random numbers for a column of paths, and returns their signs.
   Pack<double> enter(Index column);
+  [[nodiscard]] Index parameter_draw(Index column) const;
 
-  ModelKernels<double>* model_;
+  ModelKernels<double> model_;
   PriorPaths prior_;
   Range paths_;
+  Index first_;           // the path in the first lane, which may be before those that count
+  Index first_draw_ = 0;  // of the parameters, at this origin
   std::int64_t seed_;
   Draws<double> draws_;
   double time_ = 0;

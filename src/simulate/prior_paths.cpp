@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "linear/model_system.hpp"
 #include "simulate/heun.hpp"
 
 namespace hsde {
@@ -15,21 +16,32 @@ constexpr double most_steps_a_gap = 1e4;  // a path that needs more is on its wa
 
 }  // namespace
 
-PriorPaths::PriorPaths(ModelKernels<double>& model)
+PriorPaths::PriorPaths(ModelKernels<double>& model, Matrix draws)
     : model_(&model),
       pair_(model.drift(JetShape::values(2))),
       single_(model.drift(JetShape::values(1))),
       states_(model.model->dim(), 2),
       slopes_(model.model->dim(), 2),
-      inputs_(model.model->inputs()) {
+      inputs_(model.model->inputs()),
+      draws_(std::move(draws)) {
   for (auto* column : {&direction_, &noise_, &shock_, &guess_}) {
     *column = Batch<double>(model.model->dim());
   }
-  if (model.model->is_exact) exact_.emplace(*model.model);
+  if (model.model->is_exact) exact_ = &exact_paths_.try_emplace(-1, *model.model).first->second;
+}
+
+void PriorPaths::take_draw(Index n) {
+  if (draws_.rows() == 0 || n % draws_.rows() == taken_) return;
+  taken_ = n % draws_.rows();
+  model_->load(row_of(draws_, taken_));
+  if (exact_ == nullptr) return;
+  if (!exact_paths_.contains(taken_))
+    exact_paths_.emplace(taken_, SystemLayout(*model_->model).read(row_of(draws_, taken_)));
+  exact_ = &exact_paths_.at(taken_);
 }
 
 void PriorPaths::start(ConstLanes<double> states, const Forcing& forcing) {
-  if (exact_) return exact_->start(states, forcing);
+  if (exact_ != nullptr) return exact_->start(states, forcing);
   forcing_ = forcing;
   assign(states_.column(0), states);
   for (Index k = 0; k < direction_.rows; ++k) direction_(k) = std::cos(static_cast<double>(k * k));
@@ -55,7 +67,7 @@ void PriorPaths::probe(Pack<double> time, Pack<double> moving) {
 
 void PriorPaths::advance(Pack<double> time, Pack<double> interval, Draws<double> draws,
                          Pack<double> sign) {
-  if (exact_) return exact_->advance(time, interval, draws, sign);
+  if (exact_ != nullptr) return exact_->advance(time, interval, draws, sign);
   const Lanes<double> x = states_.column(0);
   const Pack<double> most_steps = most_steps_a_gap * (1 + interval);
   Pack<double> left = interval;

@@ -14,7 +14,15 @@ namespace hsde {
 /// An exact model takes its exact transitions instead.
 class PriorPaths {
  public:
-  explicit PriorPaths(ModelKernels<double>& model);
+  /// Neighbouring paths share a draw of the parameters, as the lanes of a kernel must.
+  static constexpr Index paths_a_draw = 8;
+  static_assert(paths_a_draw % lanes<double> == 0);
+
+  /// `draws` are the model's, or empty to keep its fitted values.
+  explicit PriorPaths(ModelKernels<double>& model, Matrix draws = {});
+
+  /// Gives the kernels draw `n`, modulo the number of draws.
+  void take_draw(Index n);
 
   /// Takes up paths at `states` [K], in internal units.
   void start(ConstLanes<double> states, const Forcing& forcing);
@@ -26,7 +34,7 @@ class PriorPaths {
                Pack<double> sign = 1);
 
   [[nodiscard]] ConstLanes<double> states() const {
-    return exact_ ? exact_->states() : ConstLanes<double>(states_.column(0));
+    return exact_ != nullptr ? exact_->states() : ConstLanes<double>(states_.column(0));
   }
 
  private:
@@ -41,7 +49,10 @@ class PriorPaths {
   Forcing forcing_;
   Batch<double> inputs_;
   Pack<double> rate_ = 0;
-  std::optional<LinearPaths> exact_;
+  Matrix draws_;
+  Index taken_ = -1;
+  std::map<Index, LinearPaths> exact_paths_;  // of each draw that has been taken
+  LinearPaths* exact_ = nullptr;
 };
 
 }  // namespace hsde

@@ -44,6 +44,7 @@ class Recording {
     signal_.resize(paths_.size() * time_.size() * model.channels());
   }
 
+  [[nodiscard]] ModelKernels<double>& kernels() { return kernels_; }
   [[nodiscard]] Range paths() const { return paths_; }
   [[nodiscard]] const RunawayRates& rates() const { return rates_; }
   /// The times of the records, in typical gaps from the first.
@@ -52,7 +53,8 @@ class Recording {
   void record(Index first_path, Index index, ConstLanes<double> states) {
     const Units& units = kernels_.model->units;
     kernels_.likelihood->signal(states, signal_lanes_);
-    for (Index lane = 0; lane < std::min(lanes<double>, paths_.end - first_path); ++lane) {
+    for (Index lane = std::max<Index>(paths_.begin - first_path, 0);
+         lane < std::min(lanes<double>, paths_.end - first_path); ++lane) {
       const Index row = (first_path + lane - paths_.begin) * std::ssize(time_) + index;
       for (Index k = 0; k < states.rows; ++k) {
         latent_[row * states.rows + k] = units.states.to_user(k, states(k)[lane]);
@@ -107,11 +109,14 @@ void validate(const SampleOptions& options, Index dim) {
 
 void simulate_prior(const Model& model, const SampleOptions& options, const Forcing& forcing,
                     Recording& recording) {
-  ModelKernels<double> kernels(model);
-  PriorPaths paths(kernels);
+  ModelKernels<double>& kernels = recording.kernels();
+  PriorPaths paths(kernels, options.fixed_parameters ? Matrix() : model.parameter_draws());
   const Batch<double> first(model.dim());
   const Numbers& times = recording.elapsed();
-  for (Index path = recording.paths().begin; path < recording.paths().end; path += lanes<double>) {
+  const Range mine = recording.paths();
+  for (Index path = mine.begin - mine.begin % lanes<double>; path < mine.end;
+       path += lanes<double>) {
+    paths.take_draw(path / PriorPaths::paths_a_draw);
     Draws<double> draws{options.seed};
     std::iota(draws.unit.begin(), draws.unit.end(), static_cast<std::uint32_t>(path));
     draws.normal(Purpose::initial_state, 0, first);

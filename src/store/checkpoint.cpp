@@ -39,6 +39,15 @@ void for_each_vector(State& state, Visit visit) {
   }
 }
 
+/// Calls `visit(name, this rank's part)` for each vector that natural-gradient learning remembers.
+template <class State, class Visit>
+void for_each_pair(State& state, Visit visit) {
+  for (int n = 0; auto& pair : state.natural.pairs) {
+    visit(fmt::format("natural/step{}", n), pair.step.points);
+    visit(fmt::format("natural/change{}", n++), pair.change.points);
+  }
+}
+
 /// `lent` keeps the vectors' entries until the file is written.
 void add_state(Hdf5Writer& file, const std::string& group, const Training& state,
                std::deque<Entries>& lent) {
@@ -48,6 +57,14 @@ void add_state(Hdf5Writer& file, const std::string& group, const Training& state
     saved(state.exact_state, state.linear.has_value());
     if (state.linear) candidate_fields(*state.linear, saved);
     file.add(group + "exact", saved.numbers);
+  }
+  if (state.natural.model_metric.size() > 0) {
+    NumberWriter saved;
+    NaturalState::fields(state.natural, saved);
+    file.add(group + "natural/state", saved.numbers);
+    for_each_pair(state, [&](const std::string& name, const Vector& points) {
+      file.add_rows(group + name, std::span(points.data(), points.size()));
+    });
   }
   for_each_scalar(state, [&](const char* name, auto value) { file.add(group + name, value); });
   for_each_vector(state, [&](const std::string& name, const DistributedVector& vector) {
@@ -63,6 +80,15 @@ void read_state(const SharedReader& file, const std::string& group, Training& st
     file.read_rows(group + name, vector, 1);
   });
   file.comm().on_root([&] { state.history = file.file().read<double>(group + "history"); });
+  if (file.has(group + "natural")) {
+    const Numbers numbers = file.read<double>(group + "natural/state");
+    NumberReader saved(numbers);
+    NaturalState::fields(state.natural, saved);
+    for_each_pair(state, [&](const std::string& name, Vector& points) {
+      points.resize(state.problem.points->owned().size());
+      file.read_rows(group + name, state.problem.points->owned(), 1, entries_of(points));
+    });
+  }
   if (state.problem.posterior) return;
   const Numbers numbers = file.read<double>(group + "exact");
   NumberReader saved(numbers);
@@ -127,7 +153,13 @@ void write_checkpoint(const OutputFolder& folder, const Work& work) {
   std::deque<Entries> lent;
   file.add("training/floors", training.problem.model->parameters.floors());
   add_state(file, "training/", training, lent);
-  if (course.refit) add_side(file, "refit/", *course.refit, lent);
+  if (course.likelihood) file.add("likelihood", course.likelihood->save());
+  if (course.of_equations.offsets.size() > 0)
+    file.add("equation_draws", to_numbers(course.of_equations.offsets.reshaped<Eigen::RowMajor>()));
+  if (course.refit) {
+    add_side(file, "refit/", *course.refit, lent);
+    file.add("refit/degree", std::int64_t{course.refit->problem.plan.elements()->degree});
+  }
   if (!course.choice.model.empty()) add_choice(file, course.choice);
   if (ladder) file.add("ladder/state", ladder->save());
   if (ladder && ladder->contestant) add_side(file, "ladder/", *ladder->contestant, lent);
@@ -160,8 +192,14 @@ Work read_checkpoint(const StoredRun& stored, const Dataset& data, const Recipe&
     return work;  // what followed the old end no longer holds
   }
   course.equations = stored.equations(training.problem.plan);
+  if (file.has("likelihood")) course.likelihood.emplace().restore(file.read<double>("likelihood"));
+  if (file.has("equation_draws")) {
+    course.of_equations = {Uncertainty::Of::coefficients,
+                           Matrix(Uncertainty::pairs, training.problem.model->parameters.size())};
+    read_into(file, "equation_draws", entries_of(course.of_equations.offsets));
+  }
   if (file.has("refit")) {
-    course.start_refit();
+    course.refit = course.start_refit(static_cast<int>(file.scalar<std::int64_t>("refit/degree")));
     read_side(file, "refit/", *course.refit);
   }
   return work;

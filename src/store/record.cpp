@@ -36,6 +36,22 @@ std::string dataset_of(std::string array) {
   return "model/" + array;
 }
 
+/// Format 1 has none.
+void read_uncertainty(const Hdf5Reader& file, Model& model) {
+  if (!file.has("internal/uncertainty")) return;
+  auto& [of, offsets] = model.uncertainty;
+  of = static_cast<Uncertainty::Of>(file.scalar<std::int64_t>("internal/uncertainty"));
+  if (of == Uncertainty::Of::nothing || of == Uncertainty::Of::weights) return;
+  offsets = Matrix::Zero(Uncertainty::pairs, model.parameters.size());
+  for (const auto& [name, slot, learned] : model.parameters.blocks()) {
+    if (!file.has("internal/draws/" + name)) continue;
+    const Numbers own = file.read<double>("internal/draws/" + name);
+    if (std::ssize(own) != offsets.rows() * slot.size()) file.fail(name + " has other draws");
+    offsets.middleCols(slot.offset, slot.size()) =
+        Eigen::Map<const Matrix>(own.data(), offsets.rows(), slot.size());
+  }
+}
+
 }  // namespace
 
 Record::Record(Hdf5Writer& file, const Recipe& recipe, const Problem& problem,
@@ -58,7 +74,12 @@ Record::Record(Hdf5Writer& file, const Recipe& recipe, const Problem& problem,
   for (const auto& [name, slot, learned] : model.parameters.blocks()) {
     file.add("internal/parameters/" + name,
              model.parameters.values().subspan(slot.offset, slot.size()), {slot.rows, slot.cols});
+    const Matrix& offsets = model.uncertainty.offsets;
+    if (offsets.size() == 0 || offsets.middleCols(slot.offset, slot.size()).isZero(0)) continue;
+    Matrix own = offsets.middleCols(slot.offset, slot.size());
+    file.add("internal/draws/" + name, entries_of(own), {own.rows(), own.cols()});
   }
+  file.add("internal/uncertainty", static_cast<std::int64_t>(model.uncertainty.of));
   file.add_rows("internal/mesh", mesh_, {mesh_columns});
   file.add_rows("internal/points", points_.first(problem.points->owned().size()),
                 {problem.point_size()});
@@ -102,6 +123,7 @@ void StoredRun::read_parameters(Model& model) const {
   const Hdf5Reader& file = file_.file();
   const bool is_users = recipe_.deck.model.drift.user != nullptr;
   file_.comm().together([&] {
+    read_uncertainty(file, model);
     for (const auto& [name, slot, learned] : model.parameters.blocks()) {
       if (is_users && name.starts_with("drift.") && !file.has("internal/parameters/" + name)) {
         refuse(R"(The run was fitted without the parameter "{}". Give the drift that it had.)",
@@ -115,8 +137,10 @@ void StoredRun::read_parameters(Model& model) const {
     // The units of a user's parameters follow their starting values, which may have changed.
     for (const auto& [name, shape, values] : model.describe()) {
       if (!name.starts_with("drift.") || values[0] == 0) continue;
-      model.parameters[model.parameters.slot(name)](0) *=
-          file.scalar<double>(dataset_of(name)) / values[0];
+      const Index entry = model.parameters.slot(name).offset;
+      const double factor = file.scalar<double>(dataset_of(name)) / values[0];
+      model.parameters.values()[entry] *= factor;
+      if (model.uncertainty.offsets.size() > 0) model.uncertainty.offsets.col(entry) *= factor;
     }
   });
 }

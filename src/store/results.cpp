@@ -45,6 +45,10 @@ void write_hdf5(const OutputFolder& folder, const Fitted& fitted, const Problem&
                 const PosteriorTable& table) {
   Hdf5Writer file(problem.comm());
   const Record record(file, fitted.plan.recipe, problem, fitted.equations);
+  for (auto& [name, shape, values] : fitted.standard_errors()) {
+    std::ranges::replace(name, '.', '/');
+    file.add("standard_error/" + name, values, shape);
+  }
   file.add_text("internal/basis", fitted.basis);
   file.add_rows("internal/history", fitted.history, {2});
   file.add_rows("posterior/trial", table.trial);

@@ -124,6 +124,39 @@ INSTANTIATE_TEST_SUITE_P(
 
 using Fits = RanksTest;
 
+/// Jumps between two levels, which Gaussian marginals cannot follow.
+Series two_levels(int rows) {
+  Series series;
+  series.channels = {"x"};
+  for (int row = 0; row < rows; ++row) {
+    series.time.push_back(row);
+    series.values.push_back((std::sin(row * row / 40.0) > 0 ? 1 : -1) + 0.4 * std::sin(1e3 * row * row));
+  }
+  return series;
+}
+
+TEST_F(Fits, ByDefaultResumeInEveryStageAndAgreeOnAnyRanks) {
+  Options options;
+  apply_overrides(options, {R"(model.drift={kind="polynomial", degree=3})", "model.observation.noise=0.2",
+                            R"(model.fixed=["observation.noise", "initial"])"});
+  const Series series = two_levels(60);
+  const Fit straight = fit_until(world.get(), options, series, folder / "straight");
+  EXPECT_NE(straight.summary.model.find("particle"), std::string::npos) << straight.summary.model;
+  Fit resumed;
+  int jobs = 0;
+  for (; !resumed.summary.finished; ++jobs)
+    resumed = fit_until(world.get(), options, series, folder / "run", 6);
+  EXPECT_GT(jobs, 5);
+  EXPECT_EQ(losses(folder / "run"), losses(folder / "straight"));
+  EXPECT_EQ(resumed.fitted.id(), straight.fitted.id());
+  EXPECT_EQ(resumed.fitted.standard_errors().at("drift.terms").values,
+            straight.fitted.standard_errors().at("drift.terms").values);
+
+  const Fit alone = fit(MPI_COMM_SELF, options, series);
+  const double error = alone.fitted.standard_errors().at("drift.terms").values[1];
+  EXPECT_NEAR(alone.model.at("drift.terms").values[1], straight.model.at("drift.terms").values[1], 0.3 * error);
+}
+
 TEST_F(Fits, ResumeBitForBitInTheMidstOfRollbacks) {
   const Options options = options_with({"train.learning_rate=30"});
   const Series series = rotation(2, 15);

@@ -184,7 +184,6 @@ class Optimizers : public RanksTest, public testing::WithParamInterface<Method> 
 
 TEST_P(Optimizers, ConvergeAtTheOptimumAndThenHaveNothingToDo) {
   const auto training = start();
-  ASSERT_EQ(suits_natural_gradient(*training), !GetParam().learns_offset);
   EXPECT_TRUE(training->run(driver));
   EXPECT_EQ(training->converged, 1);
   EXPECT_LT(training->step, training->adam ? 15'000 : GetParam().learns_offset ? 2000 : 30);
@@ -226,6 +225,7 @@ TEST_P(Optimizers, HaveNotConvergedWhenStoppedAndConvergeWhenResumed) {
 
 INSTANTIATE_TEST_SUITE_P(All, Optimizers,
                          testing::Values(Method{"Adam", "adam", true, 0.12},
+                                         Method{"NaturalLearning", "natural", true, 0.02},
                                          Method{"Lbfgs", "lbfgs", true, 0.02},
                                          Method{"NaturalGradient", "lbfgs", false, 0.02}),
                          [](const auto& method) { return method.param.name; });

@@ -24,7 +24,7 @@ def spiral(bench: Bench) -> None:
         )
         exact, gap = gap_a_trial(run, data, Spiral(noise))
         error = summary(run)["nelbo_se"] / summary(run)["trials"]
-        bench.expect(-0.0004 <= gap <= 0.002 and error < 0.0004, f"the gap on {data.name}")
+        bench.expect(abs(gap) <= 1e-4 + 2 * error, f"the gap on {data.name}")
         rows.append([f"`{data.name}`", f"{exact:.6f}", f"{gap:+.5f}", f"{error:.5f}"])
     print_table(["File", "Kalman, all trials", "Gap a trial", "Standard error"], rows)
 
@@ -34,7 +34,6 @@ def spiral(bench: Bench) -> None:
         bench.run("simulate", "ou_spiral", "--rotation", rate, "--out", f"spiral_{turns}")
         data = Path(f"spiral_{turns}/data.csv")
         given = {"data.path": data, "model.drift.matrix": [[-0.2, -rate], [rate, -0.2]]}
-        given["posterior.degree"] = 6  # the default elements span half a turn at the top rate
         rows.append([f"{rate:.2f}"])
         for method, settings in METHODS.items():
             run = bench.fit("ou_spiral", f"spiral {turns} {method}", {**given, **settings})

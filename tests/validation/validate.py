@@ -13,6 +13,7 @@ from bounds import bounds
 from harness import ROOT
 from league import league
 from lorenz import degrees, lorenz, methods
+from optimum import few_rows, intervals, mechanisms, wells
 from reduced_models import lorenz96, precision, von_karman, wake, wake_paper
 from small_models import nile, rotifers, spiral
 from user_models import counts, equations, groundwater
@@ -22,6 +23,7 @@ EXPERIMENTS = {
     for group in (
         (league, bare, sloshing),
         (spiral, nile, rotifers),
+        (wells, intervals, mechanisms, few_rows),
         (lorenz, methods, degrees),
         (wake, wake_paper, lorenz96, von_karman, precision),
         (counts, groundwater, equations, bounds),

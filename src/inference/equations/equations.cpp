@@ -23,31 +23,6 @@ Matrix as_table(const Vector& entries, Index dim) {
   return Eigen::Map<const Matrix>(entries.data(), dim, entries.size() / dim);
 }
 
-/// Laplace's approximation to the posterior of the coefficients, in the user's units. If `refine`,
-/// its mean is a Gauss-Newton step on from the fitted values.
-Gaussian coefficient_law(const Model& model, const Polynomial& polynomial,
-                         const Information& information, bool refine) {
-  const Index width = polynomial.monomials.size();
-  const Index count = information.score.size();
-  Vector mean = flattened(polynomial.read(model.parameters.values()));
-  Vector is_free(count);
-  for (Index n = 0; n < count; ++n) {
-    is_free(n) = model.parameters.learned_at(polynomial.entry(n / width, n % width)) ? 1 : 0;
-  }
-  Matrix precision = is_free.asDiagonal() * information.matrix * is_free.asDiagonal();
-  precision.diagonal().array() += prior_precision;
-  Matrix root = lower_inverse(covariance_root(precision)) * is_free.asDiagonal();
-  if (refine) {
-    const Vector white = root.lazyProduct(Vector(information.score - prior_precision * mean));
-    mean += root.transpose().lazyProduct(white);
-  }
-  const auto to_user = [&](const Vector& entries) {
-    return flattened(polynomial.to_user(as_table(entries, polynomial.dim), model.units));
-  };
-  for (Index n = 0; n < count; ++n) root.row(n) = to_user(root.row(n));
-  return {to_user(mean), product(root.transpose(), root)};
-}
-
 void describe(const Gaussian& law, Index n, Status status, EquationTerm& term) {
   const double reach = upper_quantile * std::sqrt(law.covariance(n, n));
   term.coefficient = status == Status::dropped ? 0 : law.mean(n);
@@ -56,9 +31,11 @@ void describe(const Gaussian& law, Index n, Status status, EquationTerm& term) {
   term.status = status;
 }
 
-/// Conditions `law` on one coefficient after another being zero, while that costs less than `price`
-/// nats of likelihood. Higher degrees go first, or a product would stand in for its factor.
-void drop_terms(Gaussian& law, const Monomials& monomials, double price, Equations& equations) {
+/// Conditions `law`, and its centred `draws`, on one coefficient after another being zero, while
+/// that costs less than `price` nats of likelihood. Higher degrees go first, or a product would
+/// stand in for its factor.
+void drop_terms(Gaussian& law, Matrix& draws, const Monomials& monomials, double price,
+                Equations& equations) {
   for (;;) {
     Index weakest = -1;
     std::pair<Index, double> least{1, 0};
@@ -73,6 +50,7 @@ void drop_terms(Gaussian& law, const Monomials& monomials, double price, Equatio
     describe(law, weakest, Status::dropped, equations[weakest]);
     const Vector column = law.covariance.col(weakest);
     law.mean -= column * (law.mean(weakest) / column(weakest));
+    draws -= Matrix(draws.col(weakest) * (column.transpose() / column(weakest)));
     law.covariance -= column.lazyProduct(column.transpose()) / column(weakest);
   }
 }
@@ -99,25 +77,69 @@ Equations list_terms(const Plan& plan) {
   return equations;
 }
 
-Equations find_equations(const Plan& plan, const Model& model, const Information& information,
-                         Index rows) {
+CoefficientLaw coefficient_law(const Model& model, const Polynomial& polynomial,
+                               const Information& information, bool refine) {
+  const Index width = polynomial.monomials.size();
+  const Index count = information.score.size();
+  Vector mean = flattened(polynomial.read(model.parameters.values()));
+  Vector is_free(count);
+  for (Index n = 0; n < count; ++n) {
+    is_free(n) = model.parameters.learned_at(polynomial.entry(n / width, n % width)) ? 1 : 0;
+  }
+  Matrix precision = is_free.asDiagonal() * information.matrix * is_free.asDiagonal();
+  precision.diagonal().array() += prior_precision;
+  const Matrix root = lower_inverse(covariance_root(precision)) * is_free.asDiagonal();
+  if (refine) {
+    const Vector white = root.lazyProduct(Vector(information.score - prior_precision * mean));
+    mean += root.transpose().lazyProduct(white);
+  }
+  return {mean, root};
+}
+
+CoefficientLaw coefficient_law(const Model& model, const Polynomial& polynomial,
+                               const Matrix& moves) {
+  const std::vector<Index> entries = model.free_entries();
+  CoefficientLaw law{flattened(polynomial.read(model.parameters.values())), {}};
+  law.moves.resize(moves.rows(), law.mean.size());
+  for (Index n = 0; n < moves.rows(); ++n) {
+    Numbers move(model.parameters.size());
+    for (Index i = 0; i < moves.cols(); ++i) move[entries[i]] = moves(n, i);
+    law.moves.row(n) = flattened(polynomial.read(move));
+  }
+  return law;
+}
+
+std::pair<Equations, Uncertainty> find_equations(const Plan& plan, const Model& model,
+                                                 CoefficientLaw internal, Index rows) {
   const PolynomialSpec& spec = *plan.model.polynomial();
   const Polynomial polynomial(model.dim(), spec.degree, model.parameters, model.inputs());
-  Gaussian law = coefficient_law(model, polynomial, information, spec.sparse);
+  const auto to_user = [&](const Vector& entries) {
+    return flattened(polynomial.to_user(as_table(entries, polynomial.dim), model.units));
+  };
+  Matrix& moves = internal.moves;
+  for (Index n = 0; n < moves.rows(); ++n) moves.row(n) = to_user(moves.row(n));
+  Gaussian law{to_user(internal.mean), product(moves.transpose(), moves)};
+  Matrix draws = product(balanced_normals(moves.rows()), moves);
   Equations equations = list_terms(plan);
   const Index count = std::ssize(equations);
   for (Index n = 0; n < count; ++n) {
     const Status held = law.mean(n) != 0 ? Status::fixed : Status::excluded;
     describe(law, n, law.covariance(n, n) != 0 ? Status::learned : held, equations[n]);
   }
-  if (!spec.sparse) return equations;
-
   // Schwarz's charge for a coefficient, and prior odds of 1 to `count` that a term is there.
-  drop_terms(law, polynomial.monomials, std::log(rows) / 2 + std::log(count), equations);
+  const double price = std::log(rows) / 2 + std::log(count);
+  if (spec.sparse) drop_terms(law, draws, polynomial.monomials, price, equations);
   for (Index n = 0; n < count; ++n) {
     if (equations[n].status == Status::learned) describe(law, n, Status::learned, equations[n]);
   }
-  return equations;
+
+  Uncertainty uncertainty{Uncertainty::Of::coefficients,
+                          Matrix::Zero(draws.rows(), model.parameters.size())};
+  for (Index n = 0; n < draws.rows(); ++n) {
+    polynomial.write(polynomial.to_internal(as_table(draws.row(n), polynomial.dim), model.units),
+                     row_of(uncertainty.offsets, n));
+  }
+  return {equations, uncertainty};
 }
 
 void impose(const Equations& equations, const Polynomial& polynomial, Model& model) {

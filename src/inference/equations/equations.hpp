@@ -32,10 +32,23 @@ using Equations = std::vector<EquationTerm>;
 /// The terms of the plan's polynomial, all with a coefficient of zero.
 [[nodiscard]] Equations list_terms(const Plan& plan);
 
-/// The equations of a fitted `model`, given what its `rows` tell of them. If the drift is to be
-/// sparse, the terms that the data do not need are dropped.
-[[nodiscard]] Equations find_equations(const Plan& plan, const Model& model,
-                                       const Information& information, Index rows);
+/// A Gaussian law of the table W, row after row, in internal units.
+struct CoefficientLaw {
+  Vector mean;
+  Matrix moves;  // each row is an independent move of one standard deviation
+};
+
+/// Laplace's approximation. If `refine`, its mean is a Gauss-Newton step on from the fitted values.
+[[nodiscard]] CoefficientLaw coefficient_law(const Model& model, const Polynomial& polynomial,
+                                             const Information& information, bool refine);
+/// From the `moves` of all the model's free entries.
+[[nodiscard]] CoefficientLaw coefficient_law(const Model& model, const Polynomial& polynomial,
+                                             const Matrix& moves);
+
+/// The equations of a `model` that was fitted to `rows` rows, and the uncertainty of their
+/// coefficients. If the drift is to be sparse, the terms that the data do not need are dropped.
+[[nodiscard]] std::pair<Equations, Uncertainty> find_equations(const Plan& plan, const Model& model,
+                                                               CoefficientLaw internal, Index rows);
 
 /// Gives the polynomial drift of `model` the coefficients of `equations`.
 void impose(const Equations& equations, const Polynomial& polynomial, Model& model);

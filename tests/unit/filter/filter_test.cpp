@@ -239,6 +239,44 @@ struct LinearCase {
   Matrix values;
 };
 
+// As a polynomial, the drift takes the way of any nonlinear one. The Kalman filter is the reference.
+TEST(ParticleScore, IsTheGradientOfTheLikelihood) {
+  Samples samples;
+  for (const auto& [dim, channels] : {std::pair{1, 1}, {2, 3}}) {
+    LinearCase linear(samples, dim, channels);
+    linear.time = {0, 0.3, 0.3, 0.5, 1, 1.5, 2.5, 2.9};
+    ModelOptions options = linear.options();
+    options.drift.kind = "polynomial";
+    options.drift.degree = 1;
+    options.drift.weight_precision = 0;
+    options.fixed = {"initial"};
+    Filtered filtered(options, linear.time, linear.values);
+    const std::vector<Index> entries = filtered.model.free_entries();
+
+    ModelKernels<double> kernels(filtered.model);
+    PathScore paths(kernels, entries);
+    constexpr Index streams = 16;
+    Matrix found(streams, 1 + entries.size());
+    for (Index n = 0; const Matrix& rows : ParticleFilter(kernels, 1024, 1).score(GaussianFilter(kernels).initial(), filtered.trial, {0, filtered.trial.size()}, {0, streams}, paths))
+      found.row(n++) = rows.colwise().sum();
+    const Vector mean = found.colwise().mean();
+    const Vector error = (found.rowwise() - mean.transpose()).colwise().norm() / streams;
+    EXPECT_NEAR(mean(0), -filtered.gaussian_evidence(), 0.02 + 4 * error(0));
+    for (Index i = 0; i < std::ssize(entries); ++i) {
+      const auto loss = [&](double step) {
+        filtered.model.parameters.values()[entries[i]] += step;
+        const double evidence = filtered.gaussian_evidence();
+        filtered.model.parameters.values()[entries[i]] -= step;
+        return -evidence;
+      };
+      const double slope = (loss(1e-4) - loss(-1e-4)) / 2e-4;
+      // The fading of old scores costs some percent.
+      EXPECT_NEAR(mean(1 + i), slope, 0.1 * (1 + std::abs(slope)) + 4 * error(1 + i)) << i;
+      EXPECT_LT(error(1 + i), 0.1 * (1 + std::abs(slope))) << i;
+    }
+  }
+}
+
 TEST(Filters, AreExactForAnyLinearGaussianModel) {
   Samples samples;
   for (const auto& [dim, channels] : {std::pair{1, 1}, {1, 3}, {2, 2}, {3, 1}, {4, 2}, {5, 6}}) {

@@ -80,7 +80,7 @@ std::vector<PathSettings> all_settings() {
         all.push_back({degree, gauge, stein, StateRule::random(1), StateRule::antithetic(1)});
         all.push_back({degree, gauge, stein, StateRule::random(3), StateRule::random(1)});
         all.push_back(
-            {degree, gauge, stein, StateRule::quadrature(dim, 2), StateRule::sigma_points(dim)});
+            {degree, gauge, stein, StateRule::quadrature(dim, 2), StateRule::turned_axes(dim)});
       }
     }
   }
@@ -160,11 +160,31 @@ TEST(PathCost, PosteriorDriftSolvesTheFokkerPlanckEquation) {
   }
 }
 
+TEST(StateRule, TurnedAxesHaveTheFourthMomentsOfAGaussianInTheMeanOverSites) {
+  constexpr int sites = 20000;
+  const StateRule rule = StateRule::turned_axes(dim);
+  const Batch<double> z(dim, rule.size());
+  const Batch<double> work(dim);
+  Vector moments = Vector::Zero(3);
+  for (Draws<double> draws; draws.step < sites; ++draws.step) {
+    rule.fill_points<double>(z, 0, draws, Purpose::scoring, work);
+    double variance = 0;
+    for (Index j = 0; j < z.cols; ++j) {
+      const double first = std::pow(z(0, j)[0], 2);
+      const double last = std::pow(z(dim - 1, j)[0], 2);
+      variance += rule.weight(j) * last;
+      moments += rule.weight(j) / sites * Vector{{first * first, first * last, last * last}};
+    }
+    ASSERT_NEAR(variance, 1, 1e-12);
+  }
+  EXPECT_LT((moments - Vector{{3.0, 1.0, 3.0}}).lpNorm<Eigen::Infinity>(), 0.03);
+}
+
 TEST(PathCost, IsThatOfItsPosteriorDriftEvenWithNoisyCoefficients) {
   Scene scene("cubic", "full");
   const StateRule exact = StateRule::quadrature(dim, 4);
   const Batch<double> z(dim, exact.size());
-  exact.fill_points<double>(z, 0, scene.draws, Purpose::scoring);
+  exact.fill_points<double>(z, 0, scene.draws, Purpose::scoring, Batch<double>(dim));
   const Matrix offsets = times(cholesky(lane_of(scene.q.covariance, 0)).value(), lane_of(z, 0));
   for (PathSettings settings : all_settings()) {
     settings.scoring = exact;

@@ -97,7 +97,8 @@ struct Quadratic {
     const Information information{
         precision - prior_precision * Matrix::Identity(table.size(), table.size()),
         prior_precision * Eigen::Map<Vector>(table.data(), table.size())};
-    return find_equations(plan, *model, information, rows);
+    const bool refine = plan.model.is_sparse();
+    return find_equations(plan, *model, coefficient_law(*model, polynomial, information, refine), rows).first;
   }
 
   Plan plan;
@@ -190,7 +191,7 @@ TEST(FoundEquations, AreTheRegressionOnTheTrueTermsFromAnyFittedValues) {
                           sparse_drift());
     const Information information{times(design.transpose(), design),
                                   times(design.transpose(), response - times(design, fitted))};
-    const Equations equations = find_equations(drift.plan, *drift.model, information, 200);
+    const Equations equations = find_equations(drift.plan, *drift.model, coefficient_law(*drift.model, drift.polynomial, information, drift.plan.model.is_sparse()), 200).first;
 
     const Matrix kept = design * truth.cwiseSign().asDiagonal();
     const Matrix covariance =

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "objective/model_fisher.hpp"
 #include "support/problem.hpp"
 
 namespace hsde {
@@ -40,13 +41,19 @@ class MomentLine {
 
   /// gradient . step, or step . matrix step without the damping.
   [[nodiscard]] double from_systems(bool curvature) const {
-    const Numbers gradient = curvature
-                                 ? Numbers(step_.size())
-                                 : evaluate(*objective_, *problem_, *part_, {{}, &times_}).points;
+    Numbers gradient(step_.size());
+    const Numbers points_bar = evaluate(*objective_, *problem_, *part_, {{}, &times_}).points;
+    ControlPoint point(*problem_->posterior, part_->partition);
+    for_each_batch<double>(part_->partition, [&](const SegmentBatch<double>& batch) {
+      for (Index j = 0; j <= degree_ && !curvature; ++j) {
+        point.load(batch, j, part_->points);
+        point.write_gradient(points_bar, gradient);
+      }
+    });
     Fisher fisher(problem_->model, *problem_->posterior, part_->partition, degree_);
     double total = 0;
     for_each_batch<double>(part_->partition, [&](const SegmentBatch<double>& batch) {
-      fisher.assemble(batch, times_, objective_->grading_of(batch, {}), part_->points, gradient);
+      fisher.assemble(batch, times_, objective_->grading_of(batch, {}), {part_->points, gradient, gradient});
       for (Index lane = 0; lane < batch.count; ++lane) {
         for (const Fisher::Curve& curve : fisher.curves) {
           const Vector x = unknowns(*batch.segments[lane], curve.entries);
@@ -82,18 +89,20 @@ class MomentLine {
   Numbers step_;
 };
 
-Options fisher_options(const char* drift, int dim, int degree) {
+Options fisher_options(const char* drift, int dim, int degree, int block_size) {
   Options options = problem_options("elements", drift, dim);
   options.posterior.degree = degree;
   options.correction.estimator = "taylor";
-  options.model.diffusion.kind = degree % 2 == 0 ? "full" : "diagonal";
+  options.model.diffusion.kind = degree % 2 == 0 && block_size == dim ? "full" : "diagonal";
+  options.posterior.covariance = "block";
+  options.posterior.block_size = block_size;
   return options;
 }
 
 TEST(FisherSystem, HasTheGradientInTheMoments) {
-  for (const auto& [dim, degree] : {std::pair{1, 1}, {2, 4}, {3, 3}}) {
-    SCOPED_TRACE(fmt::format("{} states, degree {}", dim, degree));
-    ToyProblem problem(fisher_options("neural", dim, degree));
+  for (const auto& [dim, degree, block] : {std::tuple{1, 1, 1}, {2, 4, 2}, {3, 3, 3}, {3, 2, 1}, {5, 2, 2}}) {
+    SCOPED_TRACE(fmt::format("{} states in blocks of {}, degree {}", dim, block, degree));
+    ToyProblem problem(fisher_options("neural", dim, degree, block));
     problem.disturb();
     const MomentLine line(problem, degree);
     const double slope = (line.loss(1e-4) - line.loss(-1e-4)) / 2e-4;
@@ -103,13 +112,41 @@ TEST(FisherSystem, HasTheGradientInTheMoments) {
 
 TEST(FisherSystem, IsTheHessianOfALinearGaussianModel) {
   const NumberRows trials{{0, 0.3, 0.31, 1, 4}, {0, 1}, {0, 1, 2, 2, 3, 5, 6}};
-  for (const auto& [dim, degree] : {std::pair{1, 1}, {2, 4}, {3, 3}, {4, 2}}) {
-    SCOPED_TRACE(fmt::format("{} states, degree {}", dim, degree));
-    ToyProblem problem(fisher_options("linear", dim, degree), trials);
+  for (const auto& [dim, degree, block] : {std::tuple{1, 1, 1}, {2, 4, 2}, {3, 3, 3}, {4, 2, 4}, {4, 2, 1}, {5, 3, 2}}) {
+    SCOPED_TRACE(fmt::format("{} states in blocks of {}, degree {}", dim, block, degree));
+    ToyProblem problem(fisher_options("linear", dim, degree, block), trials);
     problem.disturb();
     const MomentLine line(problem, degree);
     const double curvature = (line.loss(4e-3) - 2 * line.loss(0) + line.loss(-4e-3)) / 16e-6;
     EXPECT_TRUE(is_close(line.from_systems(true), curvature, 1e-4));
+  }
+}
+
+// The loss is quadratic in these, and the states are drawn, so they agree to some percent.
+TEST(ModelFisher, IsTheCurvatureOfTheLossInTheDriftsOffsets) {
+  ToyProblem problem(fisher_options("linear", 2, 3, 2));
+  problem.disturb();
+  Model& model = problem.model;
+  const Part& part = problem.whole;
+  const Range all{0, std::ssize(part.partition.mesh.segments)};
+  const TimeRule times = TimeRule::lobatto(12);
+  const Pass pass{std::span(&all, 1), &times};
+  const auto objective = make_objective(
+      model, *problem.posterior, part.partition,
+      PathSettings::for_training(spec_of(problem.options.correction), model, true),
+      Precision::double_precision);
+  const Index offset = model.parameters.slot("drift.offset").offset;
+  const std::vector<Index> entries{offset, offset + 1};
+  const Matrix fisher =
+      model_fisher(model, *problem.posterior, part.partition, part.points, entries, *objective, pass);
+  for (const Index i : {0, 1}) {
+    const auto loss = [&](double step) {
+      model.parameters.values()[entries[i]] += step;
+      const double value = objective->evaluate(pass, part.points, nullptr);
+      model.parameters.values()[entries[i]] -= step;
+      return value;
+    };
+    EXPECT_NEAR(fisher(i, i) / (loss(1) - 2 * loss(0) + loss(-1)), 1, 0.1);
   }
 }
 
