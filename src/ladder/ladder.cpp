@@ -16,8 +16,7 @@ namespace hsde {
 namespace {
 
 constexpr Index contest_rows = 8000;
-// The steps of a contestant, by Adam and by any other optimiser.
-constexpr std::int64_t adam_contest_steps = 1000, contest_steps = 150;
+constexpr std::int64_t contest_steps = 1000;
 constexpr double contest_leads = 10;     // in a network's units of time
 constexpr Index least_origins = 8;       // fewer forecasts cannot tell two models apart
 constexpr Index least_chain_states = 3;  // in fewer, no flow is chaotic
@@ -156,16 +155,9 @@ std::unique_ptr<Training> Ladder::start(Entrant entrant, const Dataset& data,
 }
 
 void Ladder::start_contestant() {
-  const Entrant entrant = entrants()[scores_.size()];
-  // A number of steps would ask for Adam, so the optimiser is chosen first.
-  contestant = start(entrant, contest_, given_, {});
   Options options = given_;
-  options.train.optimizer = contestant->recipe().deck.train.optimizer;
-  const bool cheap_steps = contestant->adam || contestant->linear;
-  const std::int64_t steps = cheap_steps ? adam_contest_steps : contest_steps;
-  options.train.steps = std::min(options.train.steps.value_or(steps), steps);
-  contestant.reset();
-  contestant = start(entrant, contest_, options, {});
+  options.train.steps = std::min(options.train.steps.value_or(contest_steps), contest_steps);
+  contestant = start(entrants()[scores_.size()], contest_, options, {});
 }
 
 bool Ladder::run(Driver& driver) {

@@ -136,6 +136,7 @@ bool can_be_exact(const Options& options, Index channels) {
 }
 
 /// Whether natural-gradient learning is sooner at the optimum than Adam, and nothing asks for Adam.
+/// For a network it is not.
 bool suits_natural(const Options& options, const TrialTimes& trial_times, Index channels) {
   constexpr double most_parameters = 1200;
   constexpr double most_bytes = 2e9;  // on all ranks, so that the choice does not depend on them
@@ -143,9 +144,7 @@ bool suits_natural(const Options& options, const TrialTimes& trial_times, Index 
   const auto dim = static_cast<double>(*options.model.latent_dim);
   double terms = 1;  // of each state's equation
   for (int d = 1; d <= drift.degree.value_or(1); ++d) terms *= (dim + d) / d;
-  const double units = drift.hidden.empty() ? 0 : drift.hidden[0];
-  const double parameters =
-      dim * terms + units * (2 * dim + 1) + static_cast<double>(channels) * (dim + 2);
+  const double parameters = dim * terms + static_cast<double>(channels) * (dim + 2);
   const double entries = dim * (dim + 1) / 2;
   const double bytes =
       static_cast<double>(trial_times.time.size()) * 170 * std::pow(entries + 5, 2);
@@ -154,8 +153,7 @@ bool suits_natural(const Options& options, const TrialTimes& trial_times, Index 
   training.train.seed = 0;
   return deck_entries(training) == deck_entries({}) && options.posterior.kind == "elements" &&
          options.correction.degree == 1 && options.correction.estimator != "monte_carlo" &&
-         dim <= 6 && drift.hidden.size() <= 1 && parameters <= most_parameters &&
-         bytes <= most_bytes;
+         dim <= 6 && drift.hidden.empty() && parameters <= most_parameters && bytes <= most_bytes;
 }
 
 }  // namespace

@@ -58,6 +58,19 @@ class Scrambler {
     if (bits_() % 2 == 0) return fill(value.template emplace<First>());
     fill(value.template emplace<Second>());
   }
+  void fill(TimeColumns& columns) {
+    std::vector<Column> parts;
+    fill(parts);
+    if (parts.size() > 1) {
+      columns = parts;
+    } else if (!parts.empty()) {
+      std::visit([&](const auto& only) { columns = only; }, parts[0]);
+    }
+  }
+  void fill(MissingMarks& marks) {
+    fill<double>(marks);
+    fill(marks.words);
+  }
   void fill(Scale& scale) {
     fill<Numbers, NumberRows>(scale);
     if (scale == Scale(NumberRows{})) scale = Numbers{};  // both mean unset
