@@ -93,6 +93,9 @@ struct ObservationOptions {
   NumberRows correlation;
   std::optional<std::string> link{};
   Numbers ceiling{};
+  Numbers dof{}, size{};
+  std::optional<int> trials{};
+  std::optional<std::vector<std::string>> log_scale{};
 };
 
 struct InitialOptions {

@@ -118,10 +118,11 @@ Scores evaluate(const Fitted& fitted, const Evaluation& on, const EvaluateOption
     scores.evidence = estimate_evidence(model, scored, options.particles, options.seed);
   }
   if (options.parts.forecast && !plan.origins.empty()) {
+    Units plain = model.units;
+    plain.channels = plain.channels.linearized();
     scores.paths = std::max(options.paths, least_scored_paths);
-    scores.forecast =
-        score_rolling(model, scored, plan, truth ? &*truth : nullptr,
-                      fit_baselines(*on.own_data, model.units), scores.paths, options);
+    scores.forecast = score_rolling(model, scored, plan, truth ? &*truth : nullptr,
+                                    fit_baselines(*on.own_data, plain), scores.paths, options);
     scores.against_truth = truth.has_value();
   }
   if (options.parts.spectra) {

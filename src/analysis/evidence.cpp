@@ -44,7 +44,8 @@ void add_gaussian_scores(GaussianFilter& filter, Gaussian state, const TrialRows
   filter.run(state, trial, {first, rows.begin});
   for (Index row = rows.begin; row < rows.end; ++row) {
     const double loss = filter.run(state, trial, {row, row + 1});
-    const auto values = static_cast<double>(trial.values.row(row).array().isFinite().count());
+    const auto values = static_cast<double>(
+        trial.values.cols() - std::ranges::count_if(trial.values.row(row), is_absent));
     totals.values += values;
     totals.loss += loss;
     totals.loss_square += loss * loss;

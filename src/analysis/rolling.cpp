@@ -94,7 +94,8 @@ class Scorer {
  public:
   Scorer(const Model& model, const Matrix& draws, std::vector<Baseline> baselines, Index leads,
          Index paths, std::int64_t seed)
-      : scale_(model.units.channels.scale),
+      : units_(model.units.channels),
+        scale_(units_.linearized().scale),
         filter_(model, draws),
         paths_(model, {0, paths}, seed, draws),
         baselines_(std::move(baselines)),
@@ -105,7 +106,8 @@ class Scorer {
   /// From the row `origin`. `targets` [rows, D] are what the means should meet.
   void forecast(const TrialRows& trial, Index origin, const Matrix& targets) {
     paths_.start(filter_.after(trial, origin + 1), trial, origin);
-    for (Baseline& baseline : baselines_) baseline.start(last_values(trial, origin));
+    for (Baseline& baseline : baselines_)
+      baseline.start(linearized(last_values(trial, origin).transpose(), units_).row(0));
     Matrix draws;
     for (Index lead = 0; lead < std::min(std::ssize(counts_), trial.size() - origin - 1); ++lead) {
       const Index row = origin + 1 + lead;
@@ -113,14 +115,16 @@ class Scorer {
       counts_[lead] += 1;
       lead_times_[lead] += ahead;
       paths_.advance_to(trial.time[row], trial.exposure[row]);
-      draws = finite_rows(paths_.observations());
+      const Matrix seen = linearized(paths_.observations(), units_);
+      draws = finite_rows(seen);
       for (Baseline& baseline : baselines_) baseline.advance_to(ahead);
       for (Index d = 0; d < draws.cols(); ++d) {
-        const double y = trial.values(row, d);
+        const double y = units_.to_linearized(d, trial.values(row, d));
+        const double target = units_.to_linearized(d, targets(row, d));
         const auto tally = [&](std::size_t method, const Prediction& prediction) {
-          tallies_[method].add(lead, d, prediction, y, targets(row, d), scale_[d]);
+          tallies_[method].add(lead, d, prediction, y, target, scale_[d]);
         };
-        tally(0, judge_paths(paths_.observations(), draws, d, y));
+        tally(0, judge_paths(seen, draws, d, y));
         for (std::size_t n = 0; n < baselines_.size(); ++n) {
           tally(n + 1, judge_gaussian(baselines_[n].mean(d), baselines_[n].sd(d), y));
         }
@@ -143,6 +147,7 @@ class Scorer {
   }
 
  private:
+  Standardization units_;
   Numbers scale_;
   OriginFilter filter_;
   ForecastPaths paths_;

@@ -36,4 +36,10 @@ Prediction judge_gaussian(double mean, double sd, double y) {
           std::abs(z) <= upper_quantile};
 }
 
+Matrix linearized(Matrix values, const Standardization& units) {
+  for_each_entry(view_of(values),
+                 [&](Index n, Index d) { values(n, d) = units.to_linearized(d, values(n, d)); });
+  return values;
+}
+
 }  // namespace hsde

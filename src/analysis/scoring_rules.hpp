@@ -1,6 +1,7 @@
 #pragma once
 
 #include "linalg/dense.hpp"
+#include "model/units.hpp"
 
 namespace hsde {
 
@@ -19,5 +20,9 @@ inline constexpr Index least_scored_paths = 4;
 [[nodiscard]] Prediction judge_paths(const Matrix& paths, const Matrix& sound, Index d, double y);
 
 [[nodiscard]] Prediction judge_gaussian(double mean, double sd, double y);
+
+/// Standardised `values` [n, D] as they are scored: in proportion to the user's, on a log scale
+/// too.
+[[nodiscard]] Matrix linearized(Matrix values, const Standardization& units);
 
 }  // namespace hsde

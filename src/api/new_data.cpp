@@ -65,7 +65,11 @@ Dataset read_data(const Communicator& comm, const Fitted& fitted, const NewData&
   const DataOptions options = options_for(fitted, data).data;
   const Dataset rows =
       is_new(data) ? read_channels(comm, run, options, data.series, notify) : fitted.data_on(comm);
-  if (is_new(data)) check_values(rows, fitted.plan.model);
+  if (is_new(data)) {
+    check_values(rows, run.deck.model);
+    const std::string warning = review_log_scales(rows, run.units.channels.log_scale);
+    if (!warning.empty()) notify(warning);
+  }
   if (rows.inputs().names != run.inputs) {
     refuse(
         "The model's inputs are [{}], and these data have [{}]. Give the same ones, in that "

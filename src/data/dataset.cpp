@@ -4,6 +4,10 @@
 #include <cmath>
 #include <unordered_map>
 
+#include <fmt/ranges.h>
+#include <numeric>
+#include "base/cell_value.hpp"
+#include "data/dates.hpp"
 #include "data/limits.hpp"
 #include "parallel/row_exchange.hpp"
 
@@ -16,7 +20,7 @@ RowLabels gather_labels(const Communicator& comm, Series& block) {
   std::vector<std::uint8_t> blank(block.time.size());
   for (Index row = 0; row < std::ssize(blank); ++row) {
     const auto values = std::span(block.values).subspan(row * width, width);
-    blank[row] = std::all_of(values.begin(), values.end(), [](double v) { return std::isnan(v); });
+    blank[row] = std::all_of(values.begin(), values.end(), is_absent);
   }
   const Index first_id = comm.place(std::ssize(block.trials)).begin;
   for (std::int64_t& trial : block.trial) trial += first_id;
@@ -99,6 +103,46 @@ Dataset Dataset::with_trials(std::vector<Trial> trials) const {
   Dataset other = *this;
   other.timeline_.trials = std::move(trials);
   return other;
+}
+
+Dataset Dataset::with_cells(const std::vector<Cell>& cells) const {
+  const Range mine = comm_->local_range(std::ssize(timeline_.time));
+  Numbers rows = fetch(mine);
+  for (const auto& [row, channel, value] : cells) {
+    if (mine.contains(row)) rows[(row - mine.begin) * std::ssize(channels_) + channel] = value;
+  }
+  Dataset other = *this;
+  other.block_ = std::make_shared<const Numbers>(std::move(rows));
+  std::iota(other.timeline_.source_row.begin(), other.timeline_.source_row.end(), 0);
+  return other;
+}
+
+bool Dataset::has_censored_cells() const {
+  const auto is_censored = [](double cell) { return limit_of(cell).has_value(); };
+  return comm_->any(std::ranges::any_of(*block_, is_censored));
+}
+
+std::string Dataset::describe_cell(Index row, Index channel) const {
+  const auto trial =
+      std::ranges::find_if(timeline_.trials, [&](const Trial& t) { return row < t.held_out.end; });
+  const bool named = timeline_.trials.size() > 1 && trial != timeline_.trials.end();
+  return fmt::format(R"("{}" at time {}{})", channels_[channel],
+                     format_time(timeline_.time[row], timeline_.dated),
+                     named ? " of trial " + trial->id : "");
+}
+
+std::string Dataset::describe_cells(const std::vector<Cell>& cells) const {
+  constexpr Index each_end = 8;
+  const Index count = std::ssize(cells);
+  std::vector<std::string> names;
+  for (Index n = 0; n < count; ++n) {
+    if (n == each_end && count > 2 * each_end + 1) {
+      names.push_back(fmt::format("{} more", count - 2 * each_end));
+      n = count - each_end;
+    }
+    names.push_back(describe_cell(cells[n].row, cells[n].channel));
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
 }
 
 Dataset Dataset::with_later_inputs(const Inputs& later, const Notify& notify) const {

@@ -13,6 +13,12 @@
 
 namespace hsde {
 
+/// A value in a row of the timeline.
+struct Cell {
+  Index row = 0, channel = 0;
+  double value = 0;
+};
+
 /// The rows in use. Every rank knows their times; their transformed values stay on the rank that
 /// read them until some rank asks. All but the accessors are collective.
 class Dataset {
@@ -29,7 +35,7 @@ class Dataset {
   /// Adds the group /data. `rows` receives this rank's part, and must outlive the writing.
   void store(Hdf5Writer& file, std::vector<double>& rows) const;
 
-  /// The values [rows, D] of some rows of the timeline; NaN where missing.
+  /// The values [rows, D] of some rows of the timeline; NaN where missing or censored.
   [[nodiscard]] std::vector<double> fetch(Range rows) const;
 
   /// How these data differ from those of `before`, if they do by more than the relative `rounding`
@@ -40,6 +46,11 @@ class Dataset {
   [[nodiscard]] std::uint64_t format1_fingerprint() const;
   /// Such as "160 rows, 16 trial(s) and 2 channel(s)". Not collective.
   [[nodiscard]] std::string describe_size() const;
+  /// Such as `"prey" at time 3 of trial b`. Not collective.
+  [[nodiscard]] std::string describe_cell(Index row, Index channel) const;
+  /// The same of the first few and the last few. Not collective.
+  [[nodiscard]] std::string describe_cells(const std::vector<Cell>& cells) const;
+  [[nodiscard]] bool has_censored_cells() const;
 
   [[nodiscard]] const Communicator& comm() const { return *comm_; }
   [[nodiscard]] const std::vector<std::string>& channels() const { return channels_; }
@@ -49,6 +60,9 @@ class Dataset {
 
   /// The same rows, divided otherwise into trials and holdouts.
   [[nodiscard]] Dataset with_trials(std::vector<Trial> trials) const;
+  /// The same rows, with other values in some `cells`. A rank need know only those of its
+  /// `local_range` of the rows.
+  [[nodiscard]] Dataset with_cells(const std::vector<Cell>& cells) const;
   /// Only the `fitted` rows of `trials`. Not collective.
   [[nodiscard]] Dataset subset(std::vector<Trial> trials) const;
   /// The same rows, with the inputs that `later` names replaced, each from its first time there on.

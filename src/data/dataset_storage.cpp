@@ -6,6 +6,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "base/cell_value.hpp"
 #include "base/spelling.hpp"
 #include "data/dataset.hpp"
 
@@ -95,6 +96,7 @@ std::optional<std::string> Dataset::change_from(const Dataset& before, double ro
   };
   const Range mine = comm_->local_range(std::ssize(timeline_.time));
   const bool same = std::ranges::equal(fetch(mine), before.fetch(mine), [&](double a, double b) {
+    if (limit_of(a) || limit_of(b)) return std::bit_cast<Index>(a) == std::bit_cast<Index>(b);
     return std::isnan(a) ? std::isnan(b) : std::abs(a - b) <= rounding * std::abs(a);
   });
   if (!comm_->any(!same) && frame(*this) == frame(before)) return {};

@@ -4,6 +4,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "base/cell_value.hpp"
 #include "base/fail.hpp"
 
 namespace hsde {
@@ -26,12 +27,14 @@ Transform::Transform(const std::string& name) {
   }
 }
 
-bool Transform::accepts(double value) const {
+bool Transform::accepts(double cell) const {
+  const double value = number_in(cell);
   const bool too_low = (kind_ == Kind::log && value <= 0) || (kind_ == Kind::log1p && value <= -1);
   return !too_low && !std::isinf(value);
 }
 
-std::string Transform::objection(double value) const {
+std::string Transform::objection(double cell) const {
+  const double value = number_in(cell);
   if (std::isinf(value)) return std::string(infinite_value);
   return fmt::format(
       "{} is not above {}, as data.transform = \"{}\" needs. Set it to \"{}\", leave the row or "
@@ -41,14 +44,14 @@ std::string Transform::objection(double value) const {
       value > -1 ? "log1p" : "none", value);
 }
 
-double Transform::apply(double value) const {
-  if (kind_ == Kind::none) return value;
-  return kind_ == Kind::log ? std::log(value) : std::log1p(value);
+double Transform::apply(double cell) const {
+  if (kind_ == Kind::none) return cell;
+  return map_cell(cell, [&](double x) { return kind_ == Kind::log ? std::log(x) : std::log1p(x); });
 }
 
-double Transform::undo(double value) const {
-  if (kind_ == Kind::none) return value;
-  return kind_ == Kind::log ? std::exp(value) : std::expm1(value);
+double Transform::undo(double cell) const {
+  if (kind_ == Kind::none) return cell;
+  return map_cell(cell, [&](double x) { return kind_ == Kind::log ? std::exp(x) : std::expm1(x); });
 }
 
 }  // namespace hsde

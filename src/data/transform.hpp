@@ -18,13 +18,13 @@ class Transform {
  public:
   explicit Transform(const std::string& name);
 
-  /// Whether `value` is in the domain. NaN, which marks a missing value, is; infinity is not.
-  [[nodiscard]] bool accepts(double value) const;
+  /// Whether `cell` is in the domain. NaN, which marks a missing value, is; infinity is not.
+  [[nodiscard]] bool accepts(double cell) const;
   /// Why a value was not accepted, and the remedy: the end of an error message.
-  [[nodiscard]] std::string objection(double value) const;
+  [[nodiscard]] std::string objection(double cell) const;
 
-  [[nodiscard]] double apply(double value) const;
-  [[nodiscard]] double undo(double value) const;
+  [[nodiscard]] double apply(double cell) const;
+  [[nodiscard]] double undo(double cell) const;
 
  private:
   enum class Kind { none, log, log1p };

@@ -13,7 +13,6 @@ namespace hsde {
 std::vector<Key> keys_of(Options& options) {
   return {
       {"data.path", &options.data.path},
-      {"data.encoding", &options.data.encoding},
       {"data.time", &options.data.time},
       {"data.time_step", &options.data.time_step},
       {"data.time_format", &options.data.time_format},
@@ -37,6 +36,7 @@ std::vector<Key> keys_of(Options& options) {
       {"data.inputs.path", &options.data.inputs.path},
       {"data.inputs.interpolation", &options.data.inputs.interpolation},
       {"data.inputs.stamped", &options.data.inputs.stamped},
+      {"data.encoding", &options.data.encoding},
       {"model.latent_dim", &options.model.latent_dim},
       {"model.fixed", &options.model.fixed},
       {"model.drift.kind", &options.model.drift.kind},
@@ -63,6 +63,10 @@ std::vector<Key> keys_of(Options& options) {
       {"model.observation.correlation", &options.model.observation.correlation},
       {"model.observation.link", &options.model.observation.link},
       {"model.observation.ceiling", &options.model.observation.ceiling},
+      {"model.observation.dof", &options.model.observation.dof},
+      {"model.observation.size", &options.model.observation.size},
+      {"model.observation.trials", &options.model.observation.trials},
+      {"model.observation.log_scale", &options.model.observation.log_scale},
       {"model.initial.mean", &options.model.initial.mean},
       {"model.initial.covariance", &options.model.initial.covariance},
       {"model.memory", &options.model.memory},

@@ -14,14 +14,13 @@ using TrialChoice = decltype(DataOptions::holdout_trials);
 using Scale = decltype(DiffusionOptions::scale);
 
 /// Points to a member of an Options.
-using Member =
-    std::variant<int*, std::int64_t*, double*, std::string*, std::optional<bool>*,
-                 std::optional<int>*, std::optional<std::int64_t>*, std::optional<double>*,
-                 std::optional<std::string>*, std::optional<std::filesystem::path>*,
-                 std::optional<Column>*, std::optional<Numbers>*, std::vector<int>*, Numbers*,
-                 NumberRows*, std::vector<std::string>*, std::vector<std::filesystem::path>*,
-                 std::vector<Column>*, std::vector<Window>*, TrialChoice*, Scale*,
-                 std::optional<TimeColumns>*, MissingMarks*>;
+using Member = std::variant<
+    int*, std::int64_t*, double*, std::string*, std::optional<bool>*, std::optional<int>*,
+    std::optional<std::int64_t>*, std::optional<double>*, std::optional<std::string>*,
+    std::optional<std::filesystem::path>*, std::optional<Column>*, std::optional<Numbers>*,
+    std::vector<int>*, Numbers*, NumberRows*, std::vector<std::string>*,
+    std::vector<std::filesystem::path>*, std::vector<Column>*, std::vector<Window>*, TrialChoice*,
+    Scale*, std::optional<TimeColumns>*, MissingMarks*, std::optional<std::vector<std::string>>*>;
 
 struct Key {
   std::string_view name;  // dotted: "model.drift.kind"

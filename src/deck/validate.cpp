@@ -170,6 +170,26 @@ void check(const ObservationOptions& observation) {
   if (!observation.ceiling.empty() && observation.link == "log") {
     refuse(R"(model.observation.ceiling is set, but the link "log" has none. Remove one.)");
   }
+  for (const double dof : observation.dof) at_least("model.observation.dof", dof, 1);
+  for (const double size : observation.size) positive("model.observation.size", size);
+  between("model.observation.trials", observation.trials, 1, 1'000'000'000);
+  const auto only_for = [&](std::string_view kind, std::string_view key, bool given) {
+    if (!given || observation.kind == kind) return;
+    refuse(R"(model.observation.{} is for model.observation.kind = "{}". Set that, or remove it.)",
+           key, kind);
+  };
+  only_for("student_t", "dof", !observation.dof.empty());
+  only_for("negative_binomial", "size", !observation.size.empty());
+  only_for("binomial", "trials", observation.trials.has_value());
+  if (observation.kind == "binomial" && (observation.link == "log" || !observation.ceiling.empty()))
+    refuse(
+        "A binomial count has its trials for a ceiling. Remove model.observation.link and "
+        "ceiling.");
+  if (observation.kind == "student_t" &&
+      (observation.covariance == "full" || !observation.correlation.empty())) {
+    refuse(R"(The noise "student_t" is independent in each channel. Remove )"
+           "model.observation.covariance and correlation.");
+  }
 }
 
 void check(const ModelOptions& model) {
@@ -184,8 +204,8 @@ void check(const ModelOptions& model) {
     one_of("An entry of model.fixed", name,
            {"drift", "drift.matrix", "drift.offset", "drift.input_matrix", "drift.network",
             "drift.terms", "diffusion", "diffusion.scale", "observation", "observation.matrix",
-            "observation.offset", "observation.noise", "observation.ceiling", "initial",
-            "initial.mean", "initial.covariance"});
+            "observation.offset", "observation.noise", "observation.ceiling", "observation.dof",
+            "observation.size", "initial", "initial.mean", "initial.covariance"});
   }
   check(model.drift);
   if (const auto* diagonal = std::get_if<Numbers>(&model.diffusion.scale)) {
@@ -201,8 +221,12 @@ void check_counts(const Options& options) {
         R"(Counts have no noise of their own to set. Remove model.observation.noise, covariance )"
         R"(and correlation, or set model.observation.kind = "gaussian".)");
   }
+  if (observation.log_scale)
+    refuse("The rates of counts are on a log scale already. Remove model.observation.log_scale.");
+  if (observation.trials && options.data.exposure)
+    refuse("model.observation.trials and data.exposure both give the trials. Remove one.");
   if (options.data.transform != "none") {
-    refuse(R"(data.transform is "{}", but Poisson observations are the counts themselves. Remove )"
+    refuse(R"(data.transform is "{}", but the observations are the counts themselves. Remove )"
            R"(it, or set model.observation.kind = "gaussian".)",
            options.data.transform);
   }
@@ -289,7 +313,7 @@ void check_structure(const Options& options) {
   }
   if (const std::string key = key_that_names_model(options); !key.empty()) {
     refuse(
-        "model.memory, trend and periods are for a model of Gaussian channels whose values are all "
+        "model.memory, trend and periods are for a model of measured channels whose values are all "
         "learned, so they cannot go with {}. Remove it, or them.",
         key);
   }
@@ -299,7 +323,7 @@ void check_structure(const Options& options) {
 
 std::string key_that_names_model(const Options& options) {
   if (options.model.drift.user) return "a drift of your own";
-  if (expects_counts(options)) return "counts";
+  if (expects_counts(options) && is_structured(options.model)) return "counts";
   // What is left of the model, once all that leaves its structure open is taken out.
   Options rest;
   ModelOptions& model = rest.model = options.model;
@@ -322,8 +346,8 @@ std::string key_that_names_model(const Options& options) {
   const ModelOptions& kept = model;
   rest.model = ModelOptions{kept.latent_dim, kept.fixed,       kept.drift,
                             kept.diffusion,  kept.observation, kept.initial};
-  if (model.observation.kind == "gaussian") model.observation.kind.reset();
-  model.observation.covariance.reset();
+  ObservationOptions& law = model.observation;
+  law = {{}, law.matrix, law.offset, law.noise, {}, law.correlation};
   auto plain = deck_entries({});
   for (const auto& [key, value] : deck_entries(rest)) {
     if (plain[key] != value) return key;
@@ -333,7 +357,7 @@ std::string key_that_names_model(const Options& options) {
 
 bool expects_counts(const Options& options) {
   const auto& kind = options.model.observation.kind;
-  return kind ? *kind == "poisson" : options.data.bin || options.data.exposure;
+  return kind ? counts_by(*kind) : options.data.bin || options.data.exposure;
 }
 
 void validate(const Options& options) {

@@ -14,6 +14,11 @@ namespace hsde {
 /// and the name of a `kind`, is checked when the Plan is made. `data.path` may be empty.
 void validate(const Options& options);
 
+/// Whether `model.observation.kind` is a law of counts.
+[[nodiscard]] inline bool counts_by(const std::optional<std::string>& kind) {
+  return kind == "poisson" || kind == "negative_binomial" || kind == "binomial";
+}
+
 /// Whether the options say that the values are counts.
 [[nodiscard]] bool expects_counts(const Options& options);
 

@@ -76,15 +76,35 @@ AffineMap GaussianFilter::fit_drift(double time, const Forcing& forcing, const G
   return {slope, mean - slope.lazyProduct(about.mean)};
 }
 
+// The root of E G^2, were log G Gaussian.
+void GaussianFilter::fit_diffusion(Piece& piece) {
+  if (!model_->diffusion.varies()) return;
+  for (Index j = 0; j < points_.cols; ++j)
+    assign(slopes_.column(j), model_->diffusion.log_scales(points_.column(j)));
+  piece.diffusion.resize(points_.rows);
+  for (Index k = 0; k < points_.rows; ++k) {
+    const double center = point_entry(slopes_, k, 0);
+    double log_root = center;
+    for (Index axis = 0; axis < points_.rows; ++axis) {
+      const double ahead = point_entry(slopes_, k, 2 * axis + 1);
+      const double behind = point_entry(slopes_, k, 2 * axis + 2);
+      log_root += (ahead + behind - 2 * center) / 6 + std::pow(ahead - behind, 2) / 12;
+    }
+    piece.diffusion(k) = std::exp(log_root);
+  }
+  noise_ = piece.diffusion.cwiseAbs2().asDiagonal();
+}
+
 void GaussianFilter::linearize(Piece& piece, const Gaussian& middle) {
   piece.drift = fit_drift(piece.middle(), piece.forcing, middle);
+  fit_diffusion(piece);
   piece.half = transition_of(piece.drift, noise_, piece.length / 2);
 }
 
 void GaussianFilter::advance(Gaussian& state, const TrialRows& trial, Index row,
                              const std::function<void(const Piece&)>& visit) {
   if (row == 0 || trial.time[row] == trial.time[row - 1]) return;
-  const bool affine = model_->model->drift->is_affine();
+  const bool affine = model_->model->is_linear();
   double left = trial.time[row] - trial.time[row - 1];
   if (left > longest_gap) {
     refuse(
@@ -105,17 +125,19 @@ void GaussianFilter::advance(Gaussian& state, const TrialRows& trial, Index row,
     return;
   }
   Piece piece{trial.time[row - 1], 0, forcing, fit_drift(trial.time[row - 1], forcing, state), {}};
+  fit_diffusion(piece);
   // A search over parameters meets stiff ones by chance, and must not spend its time on them.
   const double shortest = pieces_ == Pieces::equal ? shortest_piece : 20 * shortest_piece;
+  const double turn = pieces_ == Pieces::coarse ? 2 * largest_turn : largest_turn;
   while (left > 0) {
-    const double longest = std::min(largest_turn / fastest_rate(piece.drift.matrix), longest_piece);
+    const double longest = std::min(turn / fastest_rate(piece.drift.matrix), longest_piece);
     if (!affine && !(longest > shortest)) fail_to_follow(trial, row);
     piece.start += piece.length;
     const double knot = forcing.until_knot(piece.start);
     const double smooth = knot < left * (1 - 1e-6) ? knot : left;
     const double count = smooth / std::max(longest, shortest) * (1 - 1e-9);
     piece.length = affine && forcing.is_piecewise_constant() ? smooth
-                   : pieces_ == Pieces::equal                ? smooth / std::ceil(count)
+                   : pieces_ != Pieces::short_last ? smooth / std::ceil(count)
                                                              : smooth / std::max(count, 1.0);
     left -= piece.length;
     piece.half = transition_of(piece.drift, noise_, piece.length / 2);
@@ -140,13 +162,43 @@ Potential GaussianFilter::site(const TrialRows& trial, Index row, const Gaussian
   return {precision, precision.lazyProduct(about.mean) - first_lane(q_bar_.mean)};
 }
 
+// A heavy tail can leave the state less certain than it was. The site then has no precision.
+GaussianFilter::Update GaussianFilter::match_moments(Gaussian& state,
+                                                     const ChannelNoise<double>& noise) {
+  Update result{Potential::flat(state.mean.size())};
+  for (Index d = 0; d < noise.offset.rows; ++d) {
+    const auto side = static_cast<int>(y_.side(d)[0]);
+    if (side == 0 && y_.weight(d)[0] == 0) continue;
+    const Vector row = as_matrix(noise.matrix).row(d);
+    const Vector cross = state.covariance.lazyProduct(row);
+    const double mean = row.dot(state.mean);
+    const double variance = std::max(row.dot(cross), 0.0);
+    const double value = y_.value(d)[0];
+    const NoiseLaw::Fit fit = noise.laws[d].fit(mean + noise.offset(d) - value, variance, side);
+    result.loss += fit.loss + (side == 0 ? model_->model->units.channels.log_slope(d, value) : 0);
+    const double kept = std::max(1 - fit.curvature * variance, 1e-14);  // of that variance
+    state.mean -= fit.slope * cross;
+    if (variance > 0)
+      state.covariance -= (1 - kept) / variance * cross.lazyProduct(cross.transpose());
+
+    const double precision = std::max(fit.curvature, 0.0) / kept;
+    result.site.precision += precision * row.lazyProduct(row.transpose());
+    result.site.shift += (precision * mean - fit.slope * (1 + precision * variance)) * row;
+  }
+  return result;
+}
+
 // -log p(y) <= E_q[-log p(y | x)] + KL(q || prediction), with equality for the posterior. Moving
 // the site toward the one that q implies is a natural-gradient step on that bound.
 GaussianFilter::Update GaussianFilter::update(Gaussian& state, const TrialRows& trial, Index row) {
   constexpr int most_steps = 60;
   constexpr double tolerance = 1e-6;
-  const Gaussian prediction = state;
   const bool exact = model_->model->likelihood->is_linear_gaussian();
+  if (const auto noise = model_->likelihood->channel_noise()) {
+    trial.load(row, y_);
+    if (!exact || y_.censored) return match_moments(state, *noise);
+  }
+  const Gaussian prediction = state;
   Update best{Potential::flat(state.mean.size()),
               exact ? HUGE_VAL : expected_loss(trial, row, state)};
   double rate = 1;

@@ -15,7 +15,8 @@ struct Piece {
   double start = 0, length = 0;
   Forcing forcing;
   AffineMap drift;
-  Transition half;  // over half the length
+  Transition half;     // over half the length
+  Vector diffusion{};  // if G varies, the diagonal that stands for it here
 };
 
 /// Keeps the state Gaussian, with a full covariance, by linearising the model under that Gaussian.
@@ -23,7 +24,8 @@ struct Piece {
 class GaussianFilter {
  public:
   /// How a gap is cut. With a short last piece the result is continuous in the parameters.
-  enum class Pieces { equal, short_last };
+  /// Coarse ones are equal, and up to twice as long.
+  enum class Pieces { equal, short_last, coarse };
 
   /// At the present values of the kernels.
   explicit GaussianFilter(ModelKernels<double>& model, Pieces pieces = Pieces::equal);
@@ -44,12 +46,16 @@ class GaussianFilter {
 
   struct Update {
     Potential site;   // the row's likelihood, as the filter takes it
-    double loss = 0;  // -log p(row | earlier rows); an upper bound, unless the row is Gaussian
+    double loss = 0;  // -log p(row | earlier rows); of counts, an upper bound
   };
   /// Makes `state`, at the time of `row`, the Gaussian that is nearest to its posterior.
   Update update(Gaussian& state, const TrialRows& trial, Index row);
 
  private:
+  /// The Gaussian with the posterior's mean and covariance, one channel after another.
+  Update match_moments(Gaussian& state, const ChannelNoise<double>& noise);
+  /// For the piece whose drift was fitted last.
+  void fit_diffusion(Piece& piece);
   /// The Potential with the likelihood's expected slope and curvature under `about`.
   [[nodiscard]] Potential site(const TrialRows& trial, Index row, const Gaussian& about);
   [[nodiscard]] AffineMap fit_drift(double time, const Forcing& forcing, const Gaussian& about);

@@ -46,12 +46,12 @@ Numbers unpacked(ConstLanes<double> row) {
 
 }  // namespace
 
-ParticleFilter::ParticleFilter(ModelKernels<double>& model, Index particles, std::int64_t seed)
+ParticleFilter::ParticleFilter(ModelKernels<double>& model, Index particles, std::int64_t seed, GaussianFilter::Pieces pieces)
     : model_(&model),
       exact_(model.model->is_linear_gaussian()),
       particles_(particles),
       seed_(seed),
-      gaussian_(model),
+      gaussian_(model, pieces),
       guided_(1, columns_for(particles)),
       log_ratio_(1, guided_.cols),
       field_(model, guided_.cols),
@@ -99,8 +99,7 @@ std::vector<FilterResult> ParticleFilter::run(Gaussian state, const TrialRows& t
 // The guide sees one row at a time, so that the weights are those of the filter. Old scores fade,
 // or their variance would grow with the rows as the particles come to share their ancestors.
 std::vector<Matrix> ParticleFilter::score(Gaussian state, const TrialRows& trial, Range rows,
-                                          Range streams, PathScore& paths) {
-  constexpr double fading = 0.9;
+                                          Range streams, PathScore& paths, double fading) {
   std::vector<Cloud> clouds = make_clouds(streams, paths.size());
   std::vector<Matrix> results(clouds.size(), Matrix::Zero(rows.size(), 1 + paths.size()));
   Numbers log_evidence(clouds.size());
@@ -149,10 +148,10 @@ void ParticleFilter::pass(Cloud& cloud, const Leg& leg, const TrialRows& trial) 
   std::size_t marks = 0;
   mark(cloud, marks++);
   for (const auto& [piece, tilts, middle] : leg.pieces) {
-    move(cloud, piece.half.mean, tilts[0]);
+    move(cloud, piece.half.mean, tilts[0], piece.diffusion);
     mark(cloud, marks++);
     if (!exact_) kick(cloud, piece);
-    move(cloud, piece.half.mean, tilts[1]);
+    move(cloud, piece.half.mean, tilts[1], piece.diffusion);
     mark(cloud, marks++);
   }
   weigh_proposal(cloud);
@@ -204,7 +203,8 @@ void ParticleFilter::choose_unguided(const Cloud& cloud) {
   }
 }
 
-void ParticleFilter::move(Cloud& cloud, const AffineMap& mean, const Tilt& tilt) {
+void ParticleFilter::move(Cloud& cloud, const AffineMap& mean, const Tilt& tilt,
+                          const Vector& diffusion) {
   set_columns(means_, mean.offset);
   multiply(means_, view_of(mean.matrix), cloud.states, Store::add);
   set_columns(pushes_, tilt.pull);
@@ -230,8 +230,12 @@ void ParticleFilter::move(Cloud& cloud, const AffineMap& mean, const Tilt& tilt)
     log_ratio_(0, j) += log_determinant + 0.5 * (dot<double>(noise_.column(j), noise_.column(j)) -
                                                  dot<double>(pushes_.column(j), pushes_.column(j)));
   }
-  assign(cloud.states, means_);
-  multiply(cloud.states, view_of(tilt.root), noise_, Store::add);
+  multiply(cloud.states, view_of(tilt.root), noise_);
+  for (Index j = 0; diffusion.size() > 0 && j < noise_.cols; ++j) {
+    for (Index k = 0; k < noise_.rows; ++k) noise_(k, j) = cloud.states(k, j) / diffusion(k);
+    model_->diffusion.apply(cloud.states.column(j), means_.column(j), noise_.column(j));
+  }
+  add(cloud.states, means_);
 }
 
 // The midpoint rule on what the piece's affine drift leaves out.

@@ -25,16 +25,17 @@ class ParticleFilter {
   /// They take over from the Gaussian filter this many rows before those that count.
   static constexpr Index lead_in = 16;
 
-  ParticleFilter(ModelKernels<double>& model, Index particles, std::int64_t seed);
+  ParticleFilter(ModelKernels<double>& model, Index particles, std::int64_t seed, GaussianFilter::Pieces pieces = GaussianFilter::Pieces::equal);
 
   /// Independent estimates of p(rows), given the `state` before them: one for each of `streams`,
   /// which key the draws.
   [[nodiscard]] std::vector<FilterResult> run(Gaussian state, const TrialRows& trial, Range rows,
                                               Range streams);
 
-  /// For each of `streams` [rows, 1 + entries]: -log p(row | earlier rows), and its gradient.
+  /// For each of `streams` [rows, 1 + entries]: -log p(row | earlier rows), and its gradient. A
+  /// row's part in that of later ones shrinks by `fading` a row.
   [[nodiscard]] std::vector<Matrix> score(Gaussian state, const TrialRows& trial, Range rows,
-                                          Range streams, PathScore& paths);
+                                          Range streams, PathScore& paths, double fading = 0.9);
 
  private:
   /// What one filter carries from leg to leg.
@@ -53,7 +54,8 @@ class ParticleFilter {
   void pass(Cloud& cloud, const Leg& leg, const TrialRows& trial);
   void resample(Cloud& cloud, const Potential& ahead);
   void choose_unguided(const Cloud& cloud);
-  void move(Cloud& cloud, const AffineMap& mean, const Tilt& tilt);
+  /// Where G varies, each particle's noise is scaled from the `diffusion` of the piece to its own.
+  void move(Cloud& cloud, const AffineMap& mean, const Tilt& tilt, const Vector& diffusion = {});
   void kick(Cloud& cloud, const Piece& piece);
   void weigh_proposal(Cloud& cloud) const;
 

@@ -5,11 +5,11 @@
 namespace hsde {
 
 void TrialRows::load(Index row, Observed<double>& y) const {
+  y.clear();
   y.exposure = exposure[row];
   for (Index d = 0; d < values.cols(); ++d) {
-    const bool missing = std::isnan(values(row, d));
-    y.value(d) = missing ? 0 : values(row, d);
-    y.weight(d) = missing ? 0 : 1;
+    y.set(d, 0, values(row, d));
+    for (auto* column : {&y.value, &y.weight, &y.side}) (*column)(d) = (*column)(d)[0];
   }
 }
 

@@ -67,8 +67,9 @@ template <class T>
                                                           const PathSettings& settings,
                                                           std::optional<Blocks> blocks = {}) {
   const Blocks pattern = blocks.value_or(model.model->dim());
-  return settings.degree > 0 ? make_corrected_cost(model, settings, pattern)
-                             : make_uncorrected_cost(model, settings, pattern);
+  return settings.degree > 0 || model.diffusion.varies()
+             ? make_corrected_cost(model, settings, pattern)
+             : make_uncorrected_cost(model, settings, pattern);
 }
 
 }  // namespace hsde

@@ -21,7 +21,7 @@ States<T>::States(ModelKernels<T>& model, StateRule rule, Purpose purpose, JetSh
       shape_(std::move(shape)),
       drift_(model.drift(shape_)) {
   for (auto* batch :
-       {&deviation, &deviation_bar, &offset, &state_bar, &points_, &rotated_, &state_}) {
+       {&deviation, &deviation_bar, &offset, &state_bar, &points_, &rotated_, &state}) {
     *batch = Batch<T>(model.model->dim(), count());
   }
   for (auto* batch : {&jet, &jet_bar}) *batch = Batch<T>(model.model->dim(), shape_.columns());
@@ -33,15 +33,16 @@ void States<T>::evaluate(Index first, const Site<T>& site, const Eigenframe<T>& 
   frame.blocks.multiply_left(rotated_, frame.rotation(), points_);
   scale_rows(deviation, frame.roots, rotated_);
   frame.blocks.multiply_left(offset, frame.basis, deviation);
-  assign(state_, offset);
-  add_to_columns(state_, site.q->mean);
+  assign(state, offset);
+  add_to_columns(state, site.q->mean);
   fill(jet, 0);
-  drift_->forward({state_, site.time, site.inputs}, jet);
+  drift_->forward({state, site.time, site.inputs}, jet);
 }
 
 template <class T>
-void States<T>::pull_back(Eigenframe<T>& frame) {
+void States<T>::pull_back(Eigenframe<T>& frame, ConstLanes<T> more) {
   fill(state_bar, 0);
+  if (more.size() > 0) assign(state_bar, more);
   drift_->backward(jet_bar, state_bar);
   add_columns(frame.mean_bar, state_bar);
   frame.blocks.multiply_left(deviation_bar, frame.basis.transposed(), state_bar, Store::add);

@@ -35,11 +35,11 @@ class States {
   void evaluate(Index first, const Site<T>& site, const Eigenframe<T>& frame);
 
   /// The adjoint of the last `evaluate`, from `jet_bar` and `deviation_bar` to the gradients of the
-  /// frame and the parameters. Writes `state_bar`.
-  void pull_back(Eigenframe<T>& frame);
+  /// frame and the parameters. Writes `state_bar`, with `more` if that is given.
+  void pull_back(Eigenframe<T>& frame, ConstLanes<T> more = {});
 
   Batch<T> deviation, deviation_bar;  // u, in the frame
-  Batch<T> offset, state_bar;         // F u; the gradient that the drift gives x
+  Batch<T> offset, state, state_bar;  // F u; x; the gradient that the model gives x
   Batch<T> jet, jet_bar;
 
  private:
@@ -49,7 +49,7 @@ class States {
   Purpose purpose_;
   JetShape shape_;
   std::unique_ptr<DriftKernel<T>> drift_;
-  Batch<T> points_, rotated_, state_;
+  Batch<T> points_, rotated_;
 };
 
 }  // namespace hsde

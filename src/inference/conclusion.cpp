@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include "base/recover.hpp"
+#include "filter/row_review.hpp"
 #include "inference/course.hpp"
 #include "inference/overview.hpp"
 
@@ -54,8 +56,7 @@ Summary summarize(const Course& course, const Model& model, bool finished, const
   summary.diffusion = model.diffusion.sd(model.parameters, model.units);
   summary.nelbo = nelbo.value;
   summary.nelbo_se = nelbo.se;
-  summary.model =
-      course.choice.model.empty() ? describe_model(problem.plan.model) : course.choice.model;
+  summary.model = course.choice.model.empty() ? describe_model(problem.plan) : course.choice.model;
   if (is_finished_by_filter(course)) {
     summary.model += fmt::format(", finished on the {} filter's likelihood",
                                  course.likelihood->used_particles() ? "particle" : "Gaussian");
@@ -76,6 +77,10 @@ Fitted Course::conclude(Driver& driver, bool finished) const {
   if (finished) {
     if (!is_finished_by_filter(*this)) check_outcome(*training, nelbo);
     if (!training->linear) review_fit(*values, *problem.data, driver.notify);
+    if (problem.plan.model.has_heavy_tails()) {
+      const Dataset& data = *problem.data;
+      error_in([&] { mention_outliers(review_rows(*values, data), *values, data, driver.notify); });
+    }
     // Without a refit, the last loss of a sparse drift is from before any term was dropped.
     const bool spoiled = (refit || !problem.plan.model.is_sparse()) &&
                          last().review_fixed_times(nelbo, driver.notify);

@@ -35,7 +35,9 @@ void review_ceilings(const Model& model, const Dataset& data, const Notify& noti
   // Twice the root of a Poisson count has a standard deviation of about 1.
   const Numbers excess =
       greatest(data, scale->exposure, 0, [&](Index d, double count, double exposure) {
-        return 2 * (std::sqrt(count) - std::sqrt(exposure * scale->ceiling[d]));
+        const double most = exposure * scale->ceiling[d];
+        const double dispersion = 1 + (scale->size.empty() ? 0 : count / scale->size[d]);
+        return 2 * (std::sqrt(count) - std::sqrt(most)) / std::sqrt(dispersion);
       });
   std::vector<std::string> channels;
   for (std::size_t d = 0; d < excess.size(); ++d) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "filter/row_review.hpp"
 #include "linear/distributed_likelihood.hpp"
 #include "linear/model_system.hpp"
 #include "objective/objective.hpp"
@@ -23,7 +24,7 @@ Effort affordable_effort(const Problem& problem, const Model& model, const PathS
   const auto affordable = static_cast<Index>(budget / sample) / problem.segments();
   const Index least = (problem.rows() + problem.segments() / 2) / problem.segments();
   // With no states to draw, all the error is in the times, and it falls as their count to the 1.5.
-  const Index most = model.drift->is_affine() ? 512 : 32;
+  const Index most = model.is_linear() ? 512 : 32;
   const Index times = std::max({Index{1}, least, std::min(affordable / 16, most)});
   return {std::clamp<Index>(affordable / times, 8, 16), times};
 }
@@ -64,6 +65,8 @@ Estimate mean_of(std::span<const double> replicates) {
 Estimate estimate_nelbo(const Problem& problem, const Model& model,
                         const std::function<bool()>& hurry) {
   if (model.is_exact) {
+    if (needs_stand_ins(model, *problem.data))
+      return {review_rows(model, *problem.data).fitted_loss, 0};
     DistributedLikelihood likelihood(*problem.data, model.units);
     return {likelihood.evaluate(system_of(model), nullptr) + likelihood.unit_loss(), 0};
   }

@@ -10,7 +10,7 @@ class WholeFit {
  public:
   WholeFit(Problem& problem, const LinearCandidate& start)
       : model_(problem.model.get()),
-        likelihood_(*problem.data, model_->units),
+        likelihood_(problem.regular_rows(), model_->units),
         fit_(start, size_of(problem),
              std::bind_front(&DistributedLikelihood::evaluate, &likelihood_)) {}
 
@@ -74,7 +74,7 @@ std::unique_ptr<Stage> make_exact_fit(Training& training) {
   Problem& problem = training.problem;
   if (training.linear)
     return std::make_unique<ExactFit<WholeFit>>(training, problem, *training.linear);
-  return std::make_unique<ExactFit<LinearFit>>(training, *problem.model, *problem.data);
+  return std::make_unique<ExactFit<LinearFit>>(training, *problem.model, problem.regular_rows());
 }
 
 }  // namespace hsde

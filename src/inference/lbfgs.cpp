@@ -67,7 +67,7 @@ class Lbfgs final : public Stage {
     return static_cast<double>(problem_->values) * (is_exacting() ? 1e-7 : 1e-3);
   }
   [[nodiscard]] bool is_exacting() const {
-    return parameters_->learned_count() > 0 || problem_->model->drift->is_affine();
+    return parameters_->learned_count() > 0 || problem_->model->is_linear();
   }
 
   [[nodiscard]] bool has_stalled() const {

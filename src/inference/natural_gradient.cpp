@@ -156,7 +156,7 @@ class NaturalGradient final : public Stage {
   std::span<const Segment> segments_;
   Index rows_ = problem_->rows();
   /// In nats. A linear drift is exact; sigma points cost another far more than this.
-  double tolerance_a_row_ = (problem_->model->drift->is_affine() ? 1e-8 : 1e-4) *
+  double tolerance_a_row_ = (problem_->model->is_linear() ? 1e-8 : 1e-4) *
                             static_cast<double>(problem_->values) / static_cast<double>(rows_);
   double forgone_ = 0;  // the decrements of the searches that failed
   Loss loss_;

@@ -93,8 +93,7 @@ class NaturalLearning final : public Stage {
     for (Index i = 0; i < metric.rows(); ++i) diagonal[entries_[i]] = metric(i, i);
     state_->weight_noise = 0;
     for (const WeightPrior& prior : model.drift->priors) {
-      
-        state_->weight_noise += prior.settle_sd(*parameters_, diagonal);
+      state_->weight_noise += prior.settle_sd(*parameters_, diagonal);
       prior.add_precision(*parameters_, diagonal);
     }
     for (Index i = 0; i < metric.rows(); ++i) metric(i, i) = diagonal[entries_[i]];
@@ -184,13 +183,12 @@ class NaturalLearning final : public Stage {
     double length = std::min(1.0, longest_move / direction.model.lpNorm<Eigen::Infinity>());
     Numbers lengths(here_->trial_losses.size(), length);
     for (int tries = 0; tries < most_tries; ++tries) {
-      
       set_model(here_->position.model + length * direction.model);
       metric_.move(std::span(&all_, 1), origin, step, lengths);
       Iterate next = evaluate();
       if (next.loss < here_->loss - 0.1 * length * predicted) {
         adapt_damping(length == 1);
-remember(std::move(next));
+        remember(std::move(next));
         return true;
       }
       const auto rose = [&](std::size_t n) {
@@ -210,7 +208,8 @@ remember(std::move(next));
   }
 
   void adapt_damping(bool whole_step) {
-    state_->damping = std::clamp(state_->damping * (whole_step ? 0.5 : 2), least_damping, most_damping);
+    state_->damping =
+        std::clamp(state_->damping * (whole_step ? 0.5 : 2), least_damping, most_damping);
   }
 
   void remember(Iterate next) {
@@ -221,14 +220,13 @@ remember(std::move(next));
     here_ = std::move(next);
     if (!(pair.curvature > 0)) return;
     state_->pairs.push_back(std::move(pair));
-    if (std::ssize(state_->pairs) > NaturalState::most_pairs)
-      state_->pairs.pop_front();
+    if (std::ssize(state_->pairs) > NaturalState::most_pairs) state_->pairs.pop_front();
   }
 
   void judge(bool moved, double gain, double predicted) {
     // In nats. A linear drift is exact; Gaussian marginals cost another far more than this.
-    const double tolerance = static_cast<double>(problem_->values) *
-                             (problem_->model->drift->is_affine() ? 1e-7 : 1e-3);
+    const double tolerance =
+        static_cast<double>(problem_->values) * (problem_->model->is_linear() ? 1e-7 : 1e-3);
     Numbers& gains = state_->gains;
     if (moved) {
       gains.push_back(gain);

@@ -86,12 +86,25 @@ std::string_view segment_noun(const Problem& problem) {
 
 }  // namespace
 
-std::string describe_model(const ModelSpec& model) {
+std::string describe_laws(const ModelOptions& model) {
+  const ObservationOptions& law = model.observation;
+  std::string words = law.kind == "poisson"             ? ", seen through Poisson counts"
+                      : law.kind == "negative_binomial" ? ", seen through negative binomial counts"
+                      : law.kind == "binomial"          ? ", seen through binomial counts"
+                      : law.kind == "student_t"         ? ", with heavy-tailed noise"
+                                                        : "";
+  if (law.log_scale && !law.log_scale->empty())
+    words += fmt::format(", on a log scale for {}", listed(*law.log_scale));
+  return words +
+         (model.diffusion.kind == "neural" ? ", with a diffusion that depends on the state" : "");
+}
+
+std::string describe_model(const Plan& plan) {
   constexpr std::array drifts{"a linear drift", "a plain network", "a neural drift",
                               "a polynomial drift", "a drift of your own"};
   static_assert(drifts.size() == std::variant_size_v<DriftSpec>);
-  return fmt::format("{} in {}{}", drifts.at(model.drift.index()), counted(model.dim, "state"),
-                     model.has_counts() ? ", seen through counts" : "");
+  return fmt::format("{} in {}{}", drifts.at(plan.model.drift.index()),
+                     counted(plan.model.dim, "state"), describe_laws(plan.recipe.deck.model));
 }
 
 std::string describe_plan(const Training& training, bool provisional) {
@@ -115,7 +128,7 @@ std::string describe_plan(const Training& training, bool provisional) {
   if (data.inputs().size() > 0)
     line("inputs", describe_inputs(data.inputs(), data.timeline().dated));
   if (provisional) {
-    line("model", "to be chosen by the data: memory, cycles and a trend, and then a network");
+    line("model", "to be chosen by the data");
     return text + "\n# The deck\n" + write_deck(problem.plan.recipe.given);
   }
   line("parameters",

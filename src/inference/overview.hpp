@@ -7,7 +7,9 @@
 namespace hsde {
 
 /// The model in plain words.
-[[nodiscard]] std::string describe_model(const ModelSpec& model);
+[[nodiscard]] std::string describe_model(const Plan& plan);
+/// The end of that: what is not Gaussian with a constant diffusion. Empty, or from a comma on.
+[[nodiscard]] std::string describe_laws(const ModelOptions& model);
 
 /// What was understood, for the user to read: the data, the sizes, and the deck with its defaults.
 /// A `provisional` model stands in for one that is still to be chosen.

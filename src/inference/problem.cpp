@@ -5,10 +5,12 @@
 #include <numeric>
 #include <utility>
 
+#include "filter/row_review.hpp"
 #include "linear/smoother.hpp"
 #include "parallel/row_exchange.hpp"
 #include "plan/channel_means.hpp"
 #include "plan/defaults.hpp"
+#include "plan/screening.hpp"
 #include "posterior/first_guess.hpp"
 
 namespace hsde {
@@ -48,7 +50,7 @@ Problem::Problem(const Dataset& dataset, Plan its_plan)
     load_rows(partition, dataset, model->units);
   }
   ChannelMeans(dataset, trial_times).for_each_cell([&](const Neighbourhood& y) {
-    values += std::isnan(y.value) ? 0 : 1;
+    values += is_absent(y.value) ? 0 : 1;
   });
   values = comm().sum(values);
   points.emplace(make_points());
@@ -56,12 +58,24 @@ Problem::Problem(const Dataset& dataset, Plan its_plan)
 
 void Problem::start(const Proposal& proposal, const Model* fitted) {
   if (fitted == nullptr) model->start(proposal.given_values, proposal.start);
-  if (posterior) posterior->start(partition, proposal.start, model->parameters, points->entries());
+  if (posterior) {
+    const bool is_irregular = &regular_rows() != data;
+    if (is_irregular) load_rows(partition, regular_rows(), model->units);
+    posterior->start(partition, proposal.start, model->parameters, points->entries());
+    if (is_irregular) load_rows(partition, *data, model->units);
+  }
   points->update_ghosts();
   if (fitted == nullptr) return;
   model->parameters.copy_blocks(fitted->parameters);
   if (fitted->parameters.size() == model->parameters.size())
     model->uncertainty = fitted->uncertainty;
+}
+
+const Dataset& Problem::regular_rows() {
+  if (!regular_ && needs_stand_ins(*model, *data))
+    regular_ = Screening(*data, model->units.channels.log_scale)
+                   .regular_rows(plan.model.has_heavy_tails());
+  return regular_ ? *regular_ : *data;
 }
 
 Numbers Problem::copy_points() const {
@@ -115,9 +129,10 @@ DistributedVector Problem::make_points() const {
 }
 
 PosteriorTable Problem::tabulate() const {
-  PosteriorTable table = !posterior
-                             ? smooth(*model, *data)
-                             : hsde::tabulate(*model, *posterior, partition, points->entries());
+  PosteriorTable table =
+      posterior ? hsde::tabulate(*model, *posterior, partition, points->entries())
+      : needs_stand_ins(*model, *data) ? smooth(*model, rows_to_smooth(*model, *data))
+                                       : smooth(*model, *data);
   const std::vector<Trial>& trials = data->timeline().trials;
   std::vector<std::int64_t> number;
   for (Index n = 0; n < std::ssize(trials); ++n) {

@@ -28,6 +28,9 @@ struct Problem {
   /// Gives the model and the posterior their starting values; or only the posterior, under the
   /// values of a `fitted` model. Collective.
   void start(const Proposal& proposal, const Model* fitted = nullptr);
+  /// The data for what takes the noise to be Gaussian: a first guess, or the fit of an exact model.
+  /// Under heavy tails they lack their outliers, and censored cells have values. Collective.
+  [[nodiscard]] const Dataset& regular_rows();
   /// This rank's control points, without the ghost.
   [[nodiscard]] Numbers copy_points() const;
   /// Collective.
@@ -60,6 +63,9 @@ struct Problem {
   Index values = 0;  // observed, on all ranks
   double bytes = 0;  // that the fullest rank needs, roughly
   std::optional<DistributedVector> points;
+
+ private:
+  std::optional<Dataset> regular_;
 };
 
 /// Returns the bytes that a rank needs, roughly, or refuses the problem (docs/cluster.md, "Sizing a

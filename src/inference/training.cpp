@@ -24,7 +24,7 @@ bool learns_naturally(const Training& training) {
   const auto is_narrow = [](const Parameters::Block& block) {
     return std::min(block.slot.rows, block.slot.cols) <= widest_layer;
   };
-  return problem.plan.train.deterministic()->natural &&
+  return problem.plan.train.deterministic()->natural && !problem.model->diffusion.varies() &&
          std::ssize(problem.model->free_entries()) <= most_entries &&
          std::ranges::all_of(problem.model->parameters.blocks(), is_narrow) &&
          PosteriorMetric::suits(problem, training.samples, NaturalState::vectors - lbfgs_vectors);

@@ -20,7 +20,8 @@ class Scoring final : public Stage {
         mine_(comm_->local_range(std::ssize(plan.origins))),
         steps_left_((std::ssize(plan.origins) + comm_->size() - 1) / comm_->size()),
         trials_(fetch_trials(data, model.units, {0, std::ssize(data.timeline().trials)})),
-        weights_(as_vector(model.units.channels.scale).cwiseQuotient(as_vector(scales))),
+        units_(model.units.channels),
+        weights_(as_vector(units_.linearized().scale).cwiseQuotient(as_vector(scales))),
         filter_(model, {}),
         paths_(model, {0, path_count}, 0) {
     scores.assign(plan.origins.size(), 0);
@@ -50,15 +51,22 @@ class Scoring final : public Stage {
     for (Index row = origin.row + 1; row < std::min(trial.size(), origin.row + 1 + plan_->leads);
          ++row) {
       paths_.advance_to(trial.time[row]);
-      const Matrix& draws = paths_.observations();
+      Matrix draws = linearized(paths_.observations(), units_);
       if (!draws.allFinite()) return HUGE_VAL;
       for (Index d = 0; d < draws.cols(); ++d) {
-        if (std::isnan(trial.values(row, d))) continue;
-        sum += weights_(d) * judge_paths(draws, draws, d, trial.values(row, d)).crps;
+        const double cell = trial.values(row, d);
+        if (is_absent(cell)) continue;
+        const double y = units_.to_linearized(d, number_in(cell));
+        // Beyond a limit, all values are alike.
+        if (const std::optional<Limit> limit = limit_of(cell)) {
+          for (double& draw : draws.col(d))
+            draw = limit->side * std::min(limit->side * draw, limit->side * y);
+        }
+        sum += weights_(d) * judge_paths(draws, draws, d, y).crps;
         count += 1;
       }
     }
-    return sum / count;
+    return sum / std::max(count, 1.0);
   }
 
   const Communicator* comm_;
@@ -67,6 +75,7 @@ class Scoring final : public Stage {
   Range mine_;  // the origins that are left to this rank
   Index steps_left_;
   std::vector<TrialRows> trials_;
+  Standardization units_;
   Vector weights_;
   OriginFilter filter_;
   ForecastPaths paths_;
@@ -81,7 +90,7 @@ std::unique_ptr<Stage> make_scoring(const Model& model, const Dataset& data,
 }
 
 // Neighbouring forecasts share rows, so the error is that of the means of runs of them.
-bool beats(const Numbers& scores, const Numbers& rival, Index independent) {
+double lead_of(const Numbers& scores, const Numbers& rival, Index independent) {
   const Index count = std::ssize(scores);
   Numbers gains(std::clamp<Index>(independent, 2, std::min<Index>(count, 16)));
   for (Index n = 0; n < std::ssize(gains); ++n) {
@@ -89,7 +98,19 @@ bool beats(const Numbers& scores, const Numbers& rival, Index independent) {
     gains[n] = (as_vector(rival) - as_vector(scores)).segment(run.begin, run.size()).mean();
   }
   const Estimate gain = mean_of(gains);
-  return gain.value > gain.se || gain.value == HUGE_VAL;
+  return std::isinf(gain.value) ? gain.value : gain.value / gain.se;
+}
+
+bool is_overdispersed(const Problem& problem) {
+  constexpr double poisson_log_size = 16;
+  const std::unique_ptr<Model> poisson = problem.plan.make_model();
+  poisson->parameters = problem.model->parameters;
+  const Slot sizes = poisson->parameters.slot("observation.log_size");
+  as_matrix(poisson->parameters[sizes]).setConstant(poisson_log_size);
+  // The draws are the same, so only the rows' terms differ.
+  const double gain = estimate_nelbo_quickly(problem, *poisson).value -
+                      estimate_nelbo_quickly(problem, *problem.model).value;
+  return gain > static_cast<double>(sizes.size() + 1);
 }
 
 }  // namespace hsde

@@ -2,6 +2,7 @@
 
 #include "analysis/rolling.hpp"
 #include "inference/driver.hpp"
+#include "inference/problem.hpp"
 
 // Which of two models forecasts held-out rows better.
 
@@ -14,8 +15,12 @@ namespace hsde {
                                                   const RollingPlan& plan, const Numbers& scales,
                                                   Numbers& scores);
 
-/// Whether `scores` lie below those of the `rival` by more than a standard error of the difference.
+/// By how many standard errors of the difference `scores` lie below those of the `rival`.
 /// `independent` is how many of the forecasts do not overlap.
-[[nodiscard]] bool beats(const Numbers& scores, const Numbers& rival, Index independent);
+[[nodiscard]] double lead_of(const Numbers& scores, const Numbers& rival, Index independent);
+
+/// Whether the sizes of a fitted negative binomial are worth a nat each, against Poisson counts.
+/// Collective.
+[[nodiscard]] bool is_overdispersed(const Problem& problem);
 
 }  // namespace hsde

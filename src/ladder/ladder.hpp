@@ -1,8 +1,7 @@
 #pragma once
 
 #include "analysis/rolling.hpp"
-#include "inference/course.hpp"
-#include "linear/structure_search.hpp"
+#include "ladder/linear_rung.hpp"
 
 namespace hsde {
 
@@ -19,8 +18,7 @@ class Ladder {
   /// Returns false if it had to stop.
   [[nodiscard]] bool run(Driver& driver);
 
-  /// The fit of all rows, at its start. Until the ladder has run, it is of the best linear model so
-  /// far.
+  /// The fit of all rows, at its start. Until the ladder has run, it is of its first entrant.
   [[nodiscard]] Course winner(const Notify& notify = {}) const;
 
   /// All that it has found; with `contestant`, all its state.
@@ -32,29 +30,46 @@ class Ladder {
   std::unique_ptr<Training> contestant;  // that is being fitted to the rows of the contest
 
  private:
-  /// In the order in which they compete; the simplest is first.
-  enum class Entrant { linear, channel_network, chain_network };
+  struct Entrant {
+    enum class Kind { counts, linear, channel_network, chain_network };
 
+    /// Such a one differs from those before it mostly in the next row's probability.
+    [[nodiscard]] bool refines() const { return kind == Kind::counts || varying_diffusion; }
+
+    Kind kind = Kind::linear;
+    int states = 0;  // of counts
+    bool varying_diffusion = false;
+  };
+  /// How an entrant has done.
+  struct Standing {
+    Numbers scores{};                 // at each origin
+    double loss = 0;                  // the last of its training
+    double held_out_loss = HUGE_VAL;  // only where an entrant `refines`
+    bool overdispersed = true;
+  };
+
+  /// In the order in which they compete; the simplest is first.
   [[nodiscard]] std::vector<Entrant> entrants() const;
-  /// The linear model from which a network starts: the best with the fewest cycles and trends,
-  /// or a chain of enough states if that has too few.
-  [[nodiscard]] LinearCandidate chain() const;
-  [[nodiscard]] std::unique_ptr<Training> start(Entrant entrant, const Dataset& data,
+  [[nodiscard]] std::vector<Entrant> measured_entrants() const;
+  [[nodiscard]] bool has_contest() const;
+  [[nodiscard]] Options options_of(const Entrant& entrant) const;
+  [[nodiscard]] std::unique_ptr<Training> start(const Entrant& entrant, const Dataset& data,
                                                 const Options& options, const Notify& notify) const;
   void start_contestant();
+  /// Returns false if it had to stop.
+  [[nodiscard]] bool compete(Driver& driver, Standing& standing);
   [[nodiscard]] std::size_t best_entrant() const;
-  [[nodiscard]] Choice describe() const;
+  [[nodiscard]] Candidate describe(const Entrant& entrant) const;
+  [[nodiscard]] Choice describe(const ModelOptions& model) const;
 
   const Dataset* data_;
   Options given_;
-  Units units_;                 // the same to the last bit on any number of ranks
-  Dataset searched_, contest_;  // parts of the data
+  bool counts_;
+  std::optional<LinearRung> linear_;  // none if the values are surely counts
+  Numbers scales_;                    // of the channels, for the scores
+  Dataset contest_;                   // a part of the data
   RollingPlan forecasts_;
-  std::vector<TrialRows> sample_;  // of the search, on every rank
-  std::optional<StructureSearch> search_;
-  std::optional<StructureSearch> deep_search_;  // of one chain, where the channels are few
-  std::vector<Numbers> scores_;                 // of the entrants so far, at each origin
-  Numbers losses_;                              // the last of each
+  std::vector<Standing> standings_;  // of the entrants so far
   double seconds_ = 0;
 };
 

@@ -17,7 +17,7 @@ void start_points(Problem& problem, const LinearSystem& system) {
     for (int j = 0; j <= degree; ++j)
       times.push_back({segment.trial, segment.start + segment.length * j / degree});
   }
-  const auto marginals = smooth_at(system, problem.model->units, *problem.data, times);
+  const auto marginals = smooth_at(system, problem.model->units, problem.regular_rows(), times);
   const Entries points = problem.points->entries();
   for (auto marginal = marginals.begin(); const Segment& segment : segments) {
     for (int j = 0; j <= degree; ++j, ++marginal) {

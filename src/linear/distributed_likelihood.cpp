@@ -91,16 +91,15 @@ class DistributedLikelihood::Work {
       if (!stretches.front().opens) head_ = &schedule_->cohorts.front();
       if (stretches.back().view().continues()) tail_ = &schedule_->cohorts.back();
     }
-    Numbers counts(units.channels.size());
     for (const HeldStretch& stretch : stretches) {
-      for_each_entry(view_of(stretch.values),
-                     [&](Index row, Index d) { counts[d] += !std::isnan(stretch.values(row, d)); });
+      for_each_entry(view_of(stretch.values), [&](Index row, Index d) {
+        if (std::isnan(stretch.values(row, d))) return;
+        ++values;
+        unit_loss += units.channels.log_slope(d, stretch.values(row, d));
+      });
     }
-    comm_->reduce(counts);
-    for (Index d = 0; d < std::ssize(counts); ++d) {
-      values += static_cast<Index>(counts[d]);
-      unit_loss += counts[d] * std::log(units.channels.scale[d]);
-    }
+    values = comm_->sum(values);
+    unit_loss = comm_->sum(unit_loss);
   }
 
   double evaluate(const LinearSystem& system, LinearSystem* gradient) {

@@ -141,8 +141,8 @@ Numbers smooth_own_points(const LinearSystem& system, const Units& units, const 
 void store_moments(const Standardization& units, const Matrix& means, Index member,
                    const Vector& sd, Index row, Numbers& user_mean, Numbers& user_sd) {
   for (Index i = 0; i < units.size(); ++i) {
-    user_mean[row * units.size() + i] = units.to_user(i, means(i, member));
-    user_sd[row * units.size() + i] = units.scale[i] * sd(i);
+    const Index at = row * units.size() + i;
+    std::tie(user_mean[at], user_sd[at]) = units.moments(i, means(i, member), sd(i));
   }
 }
 

@@ -38,9 +38,11 @@ struct Model {
   [[nodiscard]] Index dim() const { return units.states.size(); }
   [[nodiscard]] Index channels() const { return units.channels.size(); }
   [[nodiscard]] Index inputs() const { return units.inputs.size(); }
+  /// If so, a Gaussian state stays Gaussian between rows.
+  [[nodiscard]] bool is_linear() const { return drift->is_affine() && !diffusion.varies(); }
   /// If so, the Kalman filter is exact.
   [[nodiscard]] bool is_linear_gaussian() const {
-    return drift->is_affine() && likelihood->is_linear_gaussian();
+    return is_linear() && likelihood->is_linear_gaussian();
   }
 
   Units units;

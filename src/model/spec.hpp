@@ -42,22 +42,25 @@ struct UserSpec {
 
 using DriftSpec = std::variant<LinearSpec, MlpSpec, NeuralSpec, PolynomialSpec, UserSpec>;
 
-enum class DiffusionKind { diagonal, full };
+enum class DiffusionKind { diagonal, full, neural };
 
-struct GaussianSpec {
-  bool correlated = false;
+struct NoiseSpec {
+  enum class Law { gaussian, correlated, student_t };
+  Law law = Law::gaussian;
 };
 
-struct PoissonSpec {
+struct CountSpec {
+  enum class Law { poisson, negative_binomial, binomial };
+  Law law = Law::poisson;
   bool has_ceiling = false;
 };
 
-using LikelihoodSpec = std::variant<GaussianSpec, PoissonSpec>;
+using LikelihoodSpec = std::variant<NoiseSpec, CountSpec>;
 
 /// What `model.fixed` leaves free.
 struct Learned {
   bool drift_matrix, drift_offset, input_matrix, network, terms, user_drift, diffusion;
-  bool readout, readout_offset, noise, ceiling, initial_mean, initial_covariance;
+  bool readout, readout_offset, noise, ceiling, initial_mean, initial_covariance, dof, size;
 };
 
 struct ModelSpec {
@@ -66,13 +69,20 @@ struct ModelSpec {
   DiffusionKind diffusion = DiffusionKind::diagonal;
   LikelihoodSpec observation;
   Learned learned{};
-  bool exact = false;  // linear and Gaussian, and handled in closed form; G may then be singular
+  bool exact = false;  // linear, and handled in closed form; G may then be singular
 
   [[nodiscard]] const PolynomialSpec* polynomial() const {
     return std::get_if<PolynomialSpec>(&drift);
   }
   [[nodiscard]] bool is_sparse() const { return polynomial() != nullptr && polynomial()->sparse; }
-  [[nodiscard]] bool has_counts() const { return std::holds_alternative<PoissonSpec>(observation); }
+  [[nodiscard]] bool has_counts() const { return std::holds_alternative<CountSpec>(observation); }
+  template <class Spec>
+  [[nodiscard]] bool has_law(typename Spec::Law law) const {
+    return std::holds_alternative<Spec>(observation) && std::get<Spec>(observation).law == law;
+  }
+  [[nodiscard]] bool has_heavy_tails() const {
+    return has_law<NoiseSpec>(NoiseSpec::Law::student_t);
+  }
 };
 
 }  // namespace hsde

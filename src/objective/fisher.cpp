@@ -88,6 +88,7 @@ void Fisher::assemble(const SegmentBatch<double>& batch, const TimeRule& times,
     const auto node = times.node(n, unused, &grading);
     posterior_->marginal(node.position, true, q_);
     batch.load_inputs(*partition_->trial_times, model_.model->units, node.position, inputs_);
+    model_.diffusion.center_at(q_.mean);
     frame_.enter(q_, whitened);
     coefficients_.estimate({&q_, &unused, start + length * node.position, inputs_}, frame_);
     projection_.solve(coefficients_.tensor(1), frame_);

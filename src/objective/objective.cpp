@@ -52,6 +52,7 @@ class Nelbo final : public Objective {
       model_.parameters.flush_gradient(shared_gradient, slot);
     }
     return initial + model.drift->penalty(model.parameters, shared_gradient) +
+           model.diffusion.penalty(model.parameters, shared_gradient) +
            model.likelihood->penalty(model.parameters, shared_gradient);
   }
 
@@ -64,6 +65,7 @@ class Nelbo final : public Objective {
       // The time in which diffusion alone doubles the least variance.
       const auto doubling_time = [&](T position) {
         posterior_->marginal(position, false, q_);
+        model_.diffusion.center_at(q_.mean);
         frame.enter(q_, model_.diffusion.whitened());
         Pack<T> least = frame.variances()(0);
         for (Index i = 1; i < q_.mean.rows; ++i) least = min(least, frame.variances()(i));

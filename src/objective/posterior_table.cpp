@@ -1,4 +1,5 @@
 #include "objective/posterior_table.hpp"
+#include <tuple>
 
 namespace hsde {
 namespace {
@@ -31,8 +32,8 @@ std::vector<double> list_times(const Partition& partition, PosteriorTable& table
 void store_row(const Standardization& units, ConstLanes<double> mean, ConstLanes<double> variance,
                Index lane, double* user_mean, double* user_sd) {
   for (Index i = 0; i < units.size(); ++i) {
-    user_mean[i] = units.to_user(i, mean(i)[lane]);
-    user_sd[i] = units.scale[i] * std::sqrt(std::max(variance(i)[lane], 0.0));
+    std::tie(user_mean[i], user_sd[i]) =
+        units.moments(i, mean(i)[lane], std::sqrt(std::max(variance(i)[lane], 0.0)));
   }
 }
 

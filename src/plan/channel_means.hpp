@@ -19,14 +19,19 @@ struct Neighbourhood {
 /// Statistics of each channel over the fitted rows, of which each rank takes an even share.
 class ChannelMeans {
  public:
+  /// Of the logarithms of the channels that have a `log_scale`, as in a Standardization.
   /// Collective.
-  ChannelMeans(const Dataset& data, const TrialTimes& trial_times)
+  ChannelMeans(const Dataset& data, const TrialTimes& trial_times, const Numbers& log_scale = {})
       : comm_(&data.comm()),
         trial_times_(&trial_times),
         channels_(std::ssize(data.channels())),
         mine_(comm_->local_range(std::ssize(trial_times.time))),
         first_(std::max<Index>(mine_.begin - 1, 0)),
-        values_(data.fetch({first_, std::min(mine_.end + 1, std::ssize(trial_times.time))})) {}
+        values_(data.fetch({first_, std::min(mine_.end + 1, std::ssize(trial_times.time))})) {
+    for (std::size_t i = 0; !log_scale.empty() && i < values_.size(); ++i) {
+      if (log_scale[i % channels_] != 0) values_[i] = values_[i] > 0 ? std::log(values_[i]) : NAN;
+    }
+  }
 
   [[nodiscard]] const Communicator& comm() const { return *comm_; }
 

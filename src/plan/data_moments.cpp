@@ -145,12 +145,36 @@ DataMoments measure_moments(const ChannelMeans& rows, const TrialTimes& trial_ti
   return moments;
 }
 
-void measure_at_exposure(const ChannelMeans& rows, const TrialTimes& trial_times,
-                         const Dataset& data, DataMoments& moments) {
-  if (trial_times.exposure.empty()) return;
-  moments.at_exposure = standardization_of(rows, data.channels(), [&](const Neighbourhood& y) {
-    return y.value * moments.exposure / trial_times.exposure[y.row];
+Standardization measure_ceilings(const ChannelMeans& rows, const TrialTimes& trial_times,
+                                 const Dataset& data, double exposure) {
+  const auto count_of = [&](const Neighbourhood& y) {
+    return trial_times.exposure.empty() ? y.value
+                                        : y.value * exposure / trial_times.exposure[y.row];
+  };
+  // How far along its trial a row is.
+  const auto along = [&](Index row) {
+    const Range trial = *std::ranges::upper_bound(trial_times.trials, row, {}, &Range::end);
+    return static_cast<double>(row + 1 - trial.begin) / static_cast<double>(trial.size());
+  };
+  Numbers largest(data.channels().size(), 1);
+  Numbers early = largest;
+  rows.for_each_cell([&](const Neighbourhood& y) {
+    largest[y.channel] = std::fmax(largest[y.channel], count_of(y));
+    if (along(y.row) <= 0.75) early[y.channel] = std::fmax(early[y.channel], count_of(y));
   });
+  rows.comm().reduce(largest, MPI_MAX);
+  rows.comm().reduce(early, MPI_MAX);
+  const Numbers late =
+      rows.mean(0, [&](const Neighbourhood& y) { return along(y.row) > 0.9 ? count_of(y) : NAN; });
+
+  constexpr double room_to_grow = 1e4;
+  Standardization prior = standardization_of(rows, data.channels(), count_of);
+  for (Index d = 0; d < prior.size(); ++d) {
+    const double room = late[d] > early[d] ? room_to_grow : 1;
+    prior.center[d] = room * std::min(prior.center[d] + 4 * prior.scale[d], 1.4 * largest[d]);
+    prior.scale[d] = room * std::min(2 * prior.scale[d], 0.15 * largest[d]);
+  }
+  return prior;
 }
 
 }  // namespace hsde

@@ -14,7 +14,7 @@ struct DataMoments {
   double rows_a_gap = 1;  // above 1 for dense data, whose "gap" is the length of an element
   double exposure = 1;    // of a typical count, in the user's units
   Standardization inputs{};
-  Standardization at_exposure{};  // of the values, brought to the typical exposure; or empty
+  Standardization ceiling{};  // of counts for the typical exposure: the mean and sd of its prior
 };
 
 /// Refuses a channel that has no value. The unit of time is the trials' typical gap; or, where
@@ -22,8 +22,10 @@ struct DataMoments {
 [[nodiscard]] DataMoments measure_moments(const ChannelMeans& rows, const TrialTimes& trial_times,
                                           const Dataset& data, const PosteriorOptions& given);
 
-/// Adds `at_exposure`, which only a ceiling needs, if the rows have exposures. Collective.
-void measure_at_exposure(const ChannelMeans& rows, const TrialTimes& trial_times,
-                         const Dataset& data, DataMoments& moments);
+/// For `DataMoments::ceiling`, at the typical `exposure`. It keeps within twice the largest count,
+/// unless the trials end above all their earlier ones, as in an outbreak. Collective.
+[[nodiscard]] Standardization measure_ceilings(const ChannelMeans& rows,
+                                               const TrialTimes& trial_times, const Dataset& data,
+                                               double exposure);
 
 }  // namespace hsde

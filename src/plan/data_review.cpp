@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/spelling.hpp"
-#include "data/dates.hpp"
+#include "deck/validate.hpp"
 #include "linalg/dense.hpp"
 
 namespace hsde {
@@ -11,54 +11,6 @@ namespace {
 
 std::string quoted(const std::string& name) {
   return '"' + name + '"';
-}
-
-std::string describe_cell(const Dataset& data, Index row, Index channel) {
-  const Timeline& timeline = data.timeline();
-  const auto trial = std::find_if(timeline.trials.begin(), timeline.trials.end(),
-                                  [&](const Trial& t) { return row < t.held_out.end; });
-  const bool named = timeline.trials.size() > 1 && trial != timeline.trials.end();
-  return fmt::format("{} at time {}{}", quoted(data.channels()[channel]),
-                     format_time(timeline.time[row], timeline.dated),
-                     named ? " of trial " + trial->id : "");
-}
-
-/// Single values that leap from both neighbours by far more than is usual in their channel.
-std::vector<std::string> outliers(const ChannelMeans& rows, const Dataset& data) {
-  constexpr double leap = 15;  // mean changes: 17 standard deviations of white noise
-  const Index channels = std::ssize(data.channels());
-  Numbers usual(channels, HUGE_VAL);
-  for (int pass = 0; pass < 3; ++pass) {  // Each drops the leaps that swelled the one before.
-    usual = rows.mean(0, [&](const Neighbourhood& y) {
-      const double change = std::abs(y.value - y.before);
-      return change <= 4 * usual[y.channel] ? change : NAN;
-    });
-  }
-  const auto is_outlier = [&](const Neighbourhood& y) {
-    const double up = y.value - y.before;
-    const double down = y.value - y.after;
-    return up * down > 0 && std::min(std::abs(up), std::abs(down)) > leap * usual[y.channel];
-  };
-  Numbers counts(channels);
-  Numbers first_rows(channels, HUGE_VAL);
-  rows.for_each_cell([&](const Neighbourhood& y) {
-    if (!is_outlier(y)) return;
-    counts[y.channel] += 1;
-    first_rows[y.channel] = std::min(first_rows[y.channel], static_cast<double>(y.row));
-  });
-  rows.comm().reduce(counts);
-  rows.comm().reduce(first_rows, MPI_MIN);
-
-  const Timeline& timeline = data.timeline();
-  std::vector<std::string> found;
-  for (Index d = 0; d < channels; ++d) {
-    // Where leaps are common, they are the signal.
-    if (counts[d] == 0 || counts[d] > 2 + 0.01 * static_cast<double>(timeline.time.size()))
-      continue;
-    found.push_back(describe_cell(data, static_cast<Index>(first_rows[d]), d) +
-                    (counts[d] > 1 ? fmt::format(" ({} in all)", counts[d]) : ""));
-  }
-  return found;
 }
 
 std::vector<std::string> round_off_channels(const Dataset& data, const DataMoments& moments) {
@@ -90,8 +42,8 @@ std::vector<std::string> dependent_channels(const Dataset& data, const DataMomen
 
 }  // namespace
 
-std::vector<std::string> review_data(const ChannelMeans& rows, const Dataset& data,
-                                     const DataMoments& moments, const ModelSpec& model) {
+std::vector<std::string> review_data(const Dataset& data, const DataMoments& moments,
+                                     const ModelSpec& model, const std::vector<Cell>& outliers) {
   std::vector<std::string> warnings;
   const auto warn = [&](fmt::format_string<std::string> text,
                         const std::vector<std::string>& items) {
@@ -101,10 +53,13 @@ std::vector<std::string> review_data(const ChannelMeans& rows, const Dataset& da
       "These channels are linearly dependent on earlier ones: {}. Leave them out with "
       "data.channels, or lower model.latent_dim.",
       dependent_channels(data, moments));
-  if (model.has_counts()) return warnings;  // leaps are what counts do
-  warn(
-      "There seem to be outliers: {}. They inflate the noise; if they are errors, write NaN there.",
-      outliers(rows, data));
+  if (model.has_counts()) return warnings;
+  if (!outliers.empty() && !model.has_heavy_tails()) {
+    warnings.push_back(fmt::format(
+        "There seem to be outliers: {}. They inflate the noise; if they are errors, write NaN "
+        R"(there, or set model.observation.kind = "student_t".)",
+        data.describe_cells(outliers)));
+  }
   warn(
       "These channels look like round-off: {}. Each counts as much as any other; leave them out "
       "with data.channels.",
@@ -112,20 +67,58 @@ std::vector<std::string> review_data(const ChannelMeans& rows, const Dataset& da
   return warnings;
 }
 
-void check_values(const Dataset& data, const ModelSpec& model) {
+void check_values(const Dataset& data, const ModelOptions& model) {
   const Timeline& timeline = data.timeline();
-  if (!model.has_counts()) return;
+  const ObservationOptions& law = model.observation;
+  const bool counts = counts_by(law.kind);
+  if (!counts && !(law.covariance == "full" && data.has_censored_cells())) return;
   const Index channels = std::ssize(data.channels());
   const Range mine = data.comm().local_range(std::ssize(timeline.time));
   const Numbers values = data.fetch(mine);
   data.comm().together([&] {
     for (Index i = 0; i < std::ssize(values); ++i) {
-      if (std::isnan(values[i]) || (values[i] >= 0 && values[i] == std::round(values[i]))) continue;
-      refuse(R"({} is {}, which is not a count. Correct it, leave the channel out, or set )"
-             R"(model.observation.kind = "gaussian".)",
-             describe_cell(data, mine.begin + i / channels, i % channels), values[i]);
+      const Index row = mine.begin + i / channels;
+      const auto cell = [&] { return data.describe_cell(row, i % channels); };
+      if (limit_of(values[i])) {
+        refuse("{} is censored, which {} cannot be. List it in data.missing, or {}.", cell(),
+               counts ? "a count" : "correlated noise",
+               counts ? R"(set model.observation.kind = "gaussian")"
+                      : R"(fit with model.observation.covariance = "diagonal")");
+      }
+      if (!counts || std::isnan(values[i])) continue;
+      if (values[i] < 0 || values[i] != std::round(values[i])) {
+        refuse(R"({} is {}, which is not a count. Correct it, leave the channel out, or set )"
+               R"(model.observation.kind = "gaussian".)",
+               cell(), values[i]);
+      }
+      const double trials =
+          timeline.exposure.empty() ? law.trials.value_or(1) : timeline.exposure[row];
+      if (law.kind == "binomial" && (values[i] > trials || trials != std::round(trials))) {
+        refuse(
+            "{} is {} out of {} trials. Give their whole number in model.observation.trials, or "
+            "as the column data.exposure.",
+            cell(), values[i], trials);
+      }
     }
   });
+}
+
+std::string review_log_scales(const Dataset& data, const Numbers& log_scale) {
+  if (log_scale.empty()) return "";
+  const Index channels = std::ssize(data.channels());
+  const Range mine = data.comm().local_range(std::ssize(data.timeline().time));
+  const Numbers values = data.fetch(mine);
+  std::vector<Cell> cells;
+  for (Index i = 0; i < std::ssize(values); ++i) {
+    if (log_scale[i % channels] != 0 && number_in(values[i]) <= 0)
+      cells.push_back({mine.begin + i / channels, i % channels});
+  }
+  cells = data.comm().concatenate(cells);
+  if (cells.empty()) return "";
+  return fmt::format(
+      "These values are not positive, and on the model's log scale count as missing: {}. If they "
+      "are real, write them as limits such as <0.05, or fit with model.observation.log_scale = [].",
+      data.describe_cells(cells));
 }
 
 }  // namespace hsde

@@ -37,7 +37,12 @@ void fill_in(DriftOptions& drift, int dim, bool lbfgs) {
 void fill_in(ModelOptions& model, Index channels, bool counts) {
   unless_given(model.observation.kind, counts ? "poisson" : "gaussian");
   if (!model.observation.correlation.empty()) unless_given(model.observation.covariance, "full");
-  if (!model.observation.ceiling.empty()) unless_given(model.observation.link, "logistic");
+  // Whoever gives a read-out of counts means its states to be log rates.
+  if (!model.observation.ceiling.empty() || model.observation.kind == "binomial" ||
+      (counts && model.observation.matrix.empty() && !model.drift.user))
+    unless_given(model.observation.link, "logistic");
+  if (model.observation.kind == "negative_binomial" && model.observation.size.empty())
+    model.observation.size = {5};
   if (model.drift.user) unless_given(model.latent_dim, model.drift.user->signature().states);
   const NumberRows& readout = model.observation.matrix;
   const Index implied = !readout.empty()              ? std::ssize(readout[0])
@@ -126,12 +131,13 @@ void fill_in(TrainOptions& train, const PosteriorOptions& posterior, const Trial
 }
 
 /// Whether the model is linear and Gaussian, and nothing says how its bound should be lowered.
-bool can_be_exact(const Options& options, Index channels) {
+bool can_be_exact(const Options& options, const TrialTimes& trial_times, Index channels) {
   Options bound{{}, {}, options.posterior, options.correction, options.train, {}};
   bound.train.steps.reset();
   bound.train.seed = 0;
   return options.model.drift.kind == "linear" && !options.model.drift.user &&
-         options.model.observation.kind == "gaussian" && channels <= most_exact_channels &&
+         options.model.observation.kind == "gaussian" && options.model.diffusion.kind != "neural" &&
+         !trial_times.censored && channels <= most_exact_channels &&
          deck_entries(bound) == deck_entries({});
 }
 
@@ -153,7 +159,8 @@ bool suits_natural(const Options& options, const TrialTimes& trial_times, Index 
   training.train.seed = 0;
   return deck_entries(training) == deck_entries({}) && options.posterior.kind == "elements" &&
          options.correction.degree == 1 && options.correction.estimator != "monte_carlo" &&
-         dim <= 6 && drift.hidden.empty() && parameters <= most_parameters && bytes <= most_bytes;
+         dim <= 6 && options.model.diffusion.kind != "neural" && drift.hidden.empty() &&
+         parameters <= most_parameters && bytes <= most_bytes;
 }
 
 }  // namespace
@@ -176,7 +183,7 @@ Options with_defaults(Options options, const TrialTimes& trial_times, Index chan
               (!options.model.observation.kind && !trial_times.exposure.empty()));
   if (options.model.drift.kind.empty()) options.model.drift.kind = "neural";
   if (options.posterior.kind.empty())
-    options.posterior.kind = can_be_exact(options, channels) ? "exact" : "elements";
+    options.posterior.kind = can_be_exact(options, trial_times, channels) ? "exact" : "elements";
   const bool exact = options.posterior.kind == "exact";
   if (exact && options.train.optimizer.empty()) options.train.optimizer = "lbfgs";
   fill_in(options.model.drift, *options.model.latent_dim, options.train.optimizer == "lbfgs");

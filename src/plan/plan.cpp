@@ -30,11 +30,17 @@ DriftSpec spec_of(const DriftOptions& drift, int dim) {
 }
 
 LikelihoodSpec spec_of(const ObservationOptions& observation) {
-  const auto spec =
-      choose<LikelihoodSpec>("model.observation.kind", observation.kind.value_or("gaussian"),
-                             {{"gaussian", GaussianSpec{observation.covariance == "full"}},
-                              {"poisson", PoissonSpec{observation.link == "logistic"}}});
-  if (observation.link && std::holds_alternative<GaussianSpec>(spec)) {
+  using enum NoiseSpec::Law;
+  using enum CountSpec::Law;
+  const bool ceiling = observation.link == "logistic";
+  const auto spec = choose<LikelihoodSpec>(
+      "model.observation.kind", observation.kind.value_or("gaussian"),
+      {{"gaussian", NoiseSpec{observation.covariance == "full" ? correlated : gaussian}},
+       {"student_t", NoiseSpec{student_t}},
+       {"poisson", CountSpec{poisson, ceiling}},
+       {"negative_binomial", CountSpec{negative_binomial, ceiling}},
+       {"binomial", CountSpec{binomial, true}}});
+  if (observation.link && std::holds_alternative<NoiseSpec>(spec)) {
     refuse(R"(model.observation.link and ceiling are for counts. Remove them, or set )"
            R"(model.observation.kind = "poisson".)");
   }
@@ -57,7 +63,7 @@ TrainSpec spec_of(const Options& deck, const Options& given) {
   // A bound that is cut short, or loose on purpose, is left as it was asked for.
   const bool tight = deck.posterior.kind != "amortized" && deck.correction.degree > 0;
   spec.finishes = tight && train.steps != 0 && (!given.train.steps || train.optimizer == "natural");
-  spec.refines = tight && spec.adam() == nullptr && !given.posterior.degree;
+  spec.refines = tight && spec.adam() == nullptr && !given.posterior.degree && !given.train.samples;
   return spec;
 }
 
@@ -74,14 +80,15 @@ bool reads_out_states(const ModelOptions& model, Index channels) {
 std::vector<std::string> variable_names(const Recipe& recipe) {
   const ModelOptions& model = recipe.deck.model;
   const std::string transform =
-      model.observation.kind == "poisson" ? "log" : recipe.deck.data.transform;
+      counts_by(model.observation.kind) ? "log" : recipe.deck.data.transform;
   const bool are_channels =
       reads_out_states(model, std::ssize(recipe.channels)) && model.observation.link != "logistic";
   std::vector<std::string> names;
   for (Index k = 0; k < *model.latent_dim; ++k) {
-    names.push_back(!are_channels         ? fmt::format("x{}", k + 1)
-                    : transform == "none" ? recipe.channels[k]
-                                          : fmt::format("{}({})", transform, recipe.channels[k]));
+    std::string name = are_channels ? recipe.channels[k] : fmt::format("x{}", k + 1);
+    if (are_channels && transform != "none") name = fmt::format("{}({})", transform, name);
+    if (are_channels && recipe.units.channels.is_log(k)) name = fmt::format("log({})", name);
+    names.push_back(std::move(name));
   }
   names.insert(names.end(), recipe.inputs.begin(), recipe.inputs.end());
   return names;
@@ -91,22 +98,24 @@ std::vector<std::string> variable_names(const Recipe& recipe) {
 
 ModelSpec spec_of(const ModelOptions& model) {
   const auto free = [&](std::string_view name) { return !is_fixed(model, name); };
-  return {
-      *model.latent_dim,
-      spec_of(model.drift, *model.latent_dim),
-      choose<DiffusionKind>("model.diffusion.kind", model.diffusion.kind,
-                            {{"diagonal", DiffusionKind::diagonal}, {"full", DiffusionKind::full}}),
-      spec_of(model.observation),
-      {free("drift.matrix"), free("drift.offset"), free("drift.input_matrix"),
-       free("drift.network"), free("drift.terms"), free("drift"), free("diffusion.scale"),
-       free("observation.matrix"), free("observation.offset"), free("observation.noise"),
-       free("observation.ceiling"), free("initial.mean"), free("initial.covariance")}};
+  return {*model.latent_dim,
+          spec_of(model.drift, *model.latent_dim),
+          choose<DiffusionKind>("model.diffusion.kind", model.diffusion.kind,
+                                {{"diagonal", DiffusionKind::diagonal},
+                                 {"full", DiffusionKind::full},
+                                 {"neural", DiffusionKind::neural}}),
+          spec_of(model.observation),
+          {free("drift.matrix"), free("drift.offset"), free("drift.input_matrix"),
+           free("drift.network"), free("drift.terms"), free("drift"), free("diffusion.scale"),
+           free("observation.matrix"), free("observation.offset"), free("observation.noise"),
+           free("observation.ceiling"), free("initial.mean"), free("initial.covariance"),
+           free("observation.dof"), free("observation.size")}};
 }
 
 PosteriorSpec spec_of(const PosteriorOptions& posterior, const ModelSpec& model) {
   const std::string covariance = posterior.covariance.value_or("full");
   const Index block_size = covariance == "full" ? model.dim : posterior.block_size.value_or(1);
-  if (block_size < model.dim && model.diffusion != DiffusionKind::diagonal) {
+  if (block_size < model.dim && model.diffusion == DiffusionKind::full) {
     refuse(R"(posterior.covariance = "{}" needs a diagonal diffusion. Set it to "full", or )"
            R"(model.diffusion.kind to "diagonal".)",
            covariance);
@@ -143,9 +152,11 @@ Plan::Plan(Recipe from)
   model.exact = recipe.deck.posterior.kind == "exact";
   if (!model.exact) {
     posterior = spec_of(recipe.deck.posterior, model);
-  } else if (!std::holds_alternative<LinearSpec>(model.drift) || model.has_counts()) {
-    refuse(
-        R"(posterior.kind = "exact" needs model.drift.kind = "linear" and Gaussian channels. Remove it.)");
+  } else if (!std::holds_alternative<LinearSpec>(model.drift) || model.has_counts() ||
+             model.diffusion == DiffusionKind::neural ||
+             (model.has_heavy_tails() && !is_structured(recipe.deck.model))) {
+    refuse(R"(posterior.kind = "exact" needs model.drift.kind = "linear" and Gaussian channels, )"
+           "with a constant diffusion. Remove it.");
   }
 }
 

@@ -5,6 +5,7 @@
 #include "plan/data_review.hpp"
 #include "plan/defaults.hpp"
 #include "plan/leading_states.hpp"
+#include "plan/observation_law.hpp"
 #include "plan/starting_values.hpp"
 
 namespace hsde {
@@ -18,19 +19,38 @@ Proposal propose_fit(const Dataset& data, const Options& given) {
         "them to principal components first.",
         channels, max_channels);
   }
+  Options options = given;
+  Numbers log_scale;
+  std::vector<Cell> outliers;
+  std::optional<Dataset> regular;
   TrialTimes trial_times = trial_times_of(data, typical_gap(data.timeline()));
-  const ChannelMeans rows(data, trial_times);
+  trial_times.censored = data.has_censored_cells();
+  if (!has_counts(given, data)) {
+    log_scale = given_log_scale(given.model.observation, data).value_or(Numbers{});
+    const Screening screening(data, log_scale);
+    options = with_noise_law(given, screening, data);
+    outliers = screening.outliers();
+    const bool heavy_tails = options.model.observation.kind == "student_t";
+    if (heavy_tails || trial_times.censored) regular = screening.regular_rows(heavy_tails);
+  }
+  const ChannelMeans rows(regular ? *regular : data, trial_times, log_scale);
   // An exact model has no elements, whose length could be the unit of time.
   PosteriorOptions posterior = given.posterior;
   if (posterior.kind.empty() && given.model.drift.kind == "linear")
-    posterior.kind = with_defaults(given, trial_times, channels).posterior.kind;
+    posterior.kind = with_defaults(options, trial_times, channels).posterior.kind;
   DataMoments moments = measure_moments(rows, trial_times, data, posterior);
   trial_times.typical_gap = moments.typical_gap;
-  Options options = with_defaults(given, trial_times, channels);
-  check_values(data, spec_of(options.model));
-  if (options.model.observation.link == "logistic")
-    measure_at_exposure(rows, trial_times, data, moments);
-  std::vector<std::string> warnings = review_data(rows, data, moments, spec_of(options.model));
+  options = with_defaults(options, trial_times, channels);
+  const ObservationOptions& law = options.model.observation;
+  const ModelSpec spec = spec_of(options.model);
+  check_values(data, options.model);
+  if (law.kind == "binomial" && trial_times.exposure.empty())
+    moments.exposure = law.trials.value_or(1);
+  if (law.link == "logistic")
+    moments.ceiling = measure_ceilings(rows, trial_times, data, moments.exposure);
+  std::vector<std::string> warnings = review_data(data, moments, spec, outliers);
+  if (std::string warning = review_log_scales(data, log_scale); !warning.empty())
+    warnings.push_back(std::move(warning));
   std::string remark;
   if (std::optional<int>& leading = options.model.drift.leading_states;
       !leading && !given.posterior.min_length) {
@@ -44,6 +64,7 @@ Proposal propose_fit(const Dataset& data, const Options& given) {
   }
 
   StartingPoint start = starting_point(options.model, moments, options.train.seed);
+  start.units.channels.log_scale = log_scale;
   ModelOptions values = options.model;
   if (values.drift.operators) data.comm().together([&] { read_operators(values, start); });
   return {Plan({given, options, start.units, data.channels(), data.inputs().names}), start, values,
@@ -78,8 +99,8 @@ Options inference_options(const Recipe& run, const std::vector<std::filesystem::
   options.correction.gauge = fitted.correction.gauge;
   // A deterministic loss takes 2 K states at each time, and Adam two.
   constexpr int most_deterministic_states = 8;
-  const bool is_large = fitted.model.drift.kind != "linear" &&
-                        fitted.model.latent_dim > most_deterministic_states;
+  const bool is_large =
+      fitted.model.drift.kind != "linear" && fitted.model.latent_dim > most_deterministic_states;
   options.train.optimizer = is_large ? "adam" : "lbfgs";
   options.train.seed = fitted.train.seed;
 

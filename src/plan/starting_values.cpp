@@ -176,17 +176,13 @@ StartingPoint linear_starting_point(const ModelOptions& options, const DataMomen
 /// link the same rates and slopes at x = 0.
 void suggest_ceilings(const ObservationOptions& given, const DataMoments& data,
                       StartingPoint& start) {
-  // The prior of a ceiling, in standard deviations of the counts from their mean.
-  constexpr double prior_height = 4;
-  constexpr double prior_width = 2;
   constexpr double least_headroom = 1e-3;
   constexpr double most_counts = 1e30;  // within single precision
-  const Standardization& counts = data.at_exposure.size() > 0 ? data.at_exposure : data.channels;
-  const Index channels = counts.size();
-  const Vector sd = as_vector(counts.scale);
-  Vector ceiling = as_vector(counts.center) + prior_height * sd;
-  start.ceiling_prior = to_numbers(ceiling);
-  for (const double deviation : sd) start.ceiling_prior.push_back(prior_width * deviation);
+  const Index channels = data.channels.size();
+  Vector ceiling = as_vector(data.ceiling.center);
+  start.ceiling_prior = data.ceiling.center;
+  std::ranges::copy(data.ceiling.scale, std::back_inserter(start.ceiling_prior));
+  if (given.kind == "binomial") ceiling.setConstant(start.exposure);
   if (!given.ceiling.empty()) {
     ceiling =
         start.exposure * given_vector(given.ceiling, channels, "model.observation.ceiling", true);
@@ -249,12 +245,12 @@ StartingPoint count_starting_point(const ModelOptions& options, const DataMoment
 
 bool starts_from_components(const ModelOptions& options, Index channels) {
   return options.observation.matrix.empty() &&
-         (*options.latent_dim != channels || options.observation.kind == "poisson");
+         (*options.latent_dim != channels || counts_by(options.observation.kind));
 }
 
 StartingPoint starting_point(const ModelOptions& options, const DataMoments& data,
                              std::int64_t seed) {
-  const bool counts = options.observation.kind == "poisson";
+  const bool counts = counts_by(options.observation.kind);
   return (counts ? count_starting_point : linear_starting_point)(options, data, seed);
 }
 

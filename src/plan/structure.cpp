@@ -6,6 +6,7 @@
 #include "deck/validate.hpp"
 #include "linalg/dense.hpp"
 #include "plan/defaults.hpp"
+#include "plan/observation_law.hpp"
 
 namespace hsde {
 namespace {
@@ -63,14 +64,16 @@ void fit_chain_to(Index states, Index channels, StructureConstraints& wanted) {
 }  // namespace
 
 bool leaves_model_open(const Options& given, const Dataset& data) {
-  const bool counts = !given.model.observation.kind && !data.timeline().exposure.empty();
+  const bool counts = has_counts(given, data);
   if (counts && is_structured(given.model)) {
     refuse(
         R"(model.memory, trend and periods are not for counts. Remove them, or set model.observation.kind = "gaussian".)");
   }
   const bool asked = is_structured(given.model) || given.posterior.kind == "exact";
-  return !counts && (asked || std::ssize(data.channels()) <= most_exact_channels) &&
-         key_that_names_model(given).empty();
+  if (!key_that_names_model(given).empty()) return false;
+  if (counts) return !asked;
+  return asked || std::ssize(data.channels()) <= most_exact_channels ||
+         looks_like_counts(given, data);
 }
 
 StructureConstraints constraints_of(const ModelOptions& model, const Units& units, bool dated) {
@@ -98,7 +101,6 @@ Plan plan_linear(const Dataset& data, const Options& given, const Structure& str
   deck.model.drift.kind = "linear";
   deck.model.diffusion.kind = "full";
   deck.posterior.kind = "exact";
-  deck.model.observation.kind = "gaussian";
   deck.train.steps = given.train.steps;
   deck.train.seed = given.train.seed;
   deck = with_defaults(deck, trial_times_of(data, units.time), units.channels.size());

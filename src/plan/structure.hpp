@@ -7,7 +7,7 @@
 
 namespace hsde {
 
-/// Whether `given` leaves the model to be found, on the ladder.
+/// Whether `given` leaves the model to be found, on the ladder. Collective.
 [[nodiscard]] bool leaves_model_open(const Options& given, const Dataset& data);
 
 /// What `model` sets of the structure. Refuses a `latent_dim` that no chain makes up.

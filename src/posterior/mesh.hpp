@@ -26,6 +26,7 @@ struct TrialTimes {
   double typical_gap = 1;
   std::span<const double> exposure{};       // of every row, or empty
   std::vector<const InputTrack*> tracks{};  // of each trial, or empty
+  bool censored = false;                    // whether any cell is, where that has been looked up
 
   [[nodiscard]] const InputTrack* track(Index trial) const {
     return tracks.empty() ? nullptr : tracks[trial];

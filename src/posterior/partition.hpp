@@ -62,9 +62,7 @@ struct SegmentBatch {
   /// Loads row `n` of each segment, with weight 0 where there is none, and returns its position.
   Pack<T> load_row(const Partition& partition, Index n, Observed<T>& y) const {
     Pack<T> position = 0;
-    fill(y.value, 0);
-    fill(y.weight, 0);
-    y.exposure = 0;
+    y.clear();
     for (Index lane = 0; lane < count; ++lane) {
       const Index row = segments[lane]->rows.begin + n;
       if (row >= segments[lane]->rows.end) continue;
@@ -72,12 +70,7 @@ struct SegmentBatch {
       if (const auto exposure = partition.trial_times->exposure; !exposure.empty()) {
         y.exposure.set(lane, static_cast<T>(exposure[row]));
       }
-      for (Index d = 0; d < partition.channels; ++d) {
-        const double value = partition.value(row, d);
-        if (std::isnan(value)) continue;
-        y.value(d).set(lane, static_cast<T>(value));
-        y.weight(d).set(lane, 1);
-      }
+      for (Index d = 0; d < partition.channels; ++d) y.set(d, lane, partition.value(row, d));
     }
     return position;
   }

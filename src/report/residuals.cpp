@@ -19,7 +19,7 @@ double level_of(double value, const Matrix& draws, Index d, double chance) {
   return (below + 0.5 + std::floor(chance * (equal + 1))) / static_cast<double>(draws.rows() + 1);
 }
 
-void add_levels(const Model& model, const TrialRows& trial, Numbers& levels) {
+void add_levels(const Model& model, const TrialRows& trial, Numbers& levels, Numbers& expected) {
   OriginFilter filter(model, {});
   ForecastPaths ahead(model, {0, paths}, 0);
   std::mt19937_64 random(trial.number);
@@ -30,6 +30,7 @@ void add_levels(const Model& model, const TrialRows& trial, Numbers& levels) {
     const Matrix draws = finite_rows(ahead.observations());
     for (Index d = 0; d < draws.cols(); ++d) {
       levels.push_back(level_of(trial.values(row, d), draws, d, chance(random)));
+      expected.push_back(model.units.channels.to_user(d, quantile(sorted_column(draws, d), 0.5)));
     }
   }
 }
@@ -50,13 +51,14 @@ void write_residuals(const Model& model, const Dataset& data, Index most_rows,
   std::vector<std::int64_t> numbers;
   Numbers times;
   Numbers levels;
+  Numbers expected;
   comm.together([&] {
     for (const TrialRows& trial : trials) {
       const Range rows = timeline.trials[trial.number].held_out;
       numbers.insert(numbers.end(), rows.size() - 1, trial.number);
       times.insert(times.end(), timeline.time.begin() + rows.begin + 1,
                    timeline.time.begin() + rows.end);
-      add_levels(model, trial, levels);
+      add_levels(model, trial, levels, expected);
     }
   });
   Hdf5Writer file(comm);
@@ -64,7 +66,8 @@ void write_residuals(const Model& model, const Dataset& data, Index most_rows,
   file.add_rows("trial", numbers);
   file.add_rows("time", times);
   file.add_rows("level", levels, {model.channels()});
-  file.name_axes({"trial", "level"}, {"time", "channel"});
+  file.add_rows("median", expected, {model.channels()});
+  file.name_axes({"trial", "level", "median"}, {"time", "channel"});
   if (timeline.dated) file.mark_as_dates("time");
   file.write(path);
 }

@@ -5,6 +5,7 @@
 
 #include "base/spelling.hpp"
 #include "data/dates.hpp"
+#include "filter/row_review.hpp"
 #include "inference/count_review.hpp"
 #include "linear/saved_numbers.hpp"
 #include "parallel/memory.hpp"
@@ -65,20 +66,30 @@ void keep_trials(std::vector<Origin>& origins, const Timeline& timeline,
   });
 }
 
-/// The filter's states at each origin's last row, on every rank. Collective.
+/// The filter's states at each origin's last row, on every rank. It names the outliers on the way;
+/// under Gaussian noise, those of that row. Collective.
 std::vector<Gaussian> filter_to_origins(OriginFilter& filter, const Model& model,
-                                        const Dataset& data, std::span<const Origin> origins) {
+                                        const Dataset& data, std::span<const Origin> origins,
+                                        const Notify& notify) {
   const Range local = data.comm().local_range(std::ssize(origins));
   const auto mine = origins.subspan(local.begin, local.size());
   const Range wanted = mine.empty() ? Range{} : Range{mine[0].trial, mine.back().trial + 1};
   const auto trials = fetch_trials(data, model.units, wanted);
   NumberWriter states;
+  RowReview review;
   data.comm().together([&] {
+    RowReviewer reviewer(model);
     for (const Origin& origin : mine) {
-      for (const Gaussian& state : filter.after(trials[origin.trial - wanted.begin], origin.rows))
+      const TrialRows& trial = trials[origin.trial - wanted.begin];
+      const Index first = model.likelihood->has_heavy_tails() ? 0 : origin.rows - 1;
+      Gaussian before = filter.fitted_after(trial, first);
+      reviewer.run(before, data, trial, {first, origin.rows}, review);
+      for (const Gaussian& state : filter.after(trial, origin.rows))
         states(state.mean, state.covariance);
     }
   });
+  review.share(data.comm());
+  mention_outliers(review, model, data, notify);
   const Numbers numbers = data.comm().concatenate(states.numbers);
   NumberReader reader(numbers);
   std::vector<Gaussian> all(origins.size() * filter.count());
@@ -180,7 +191,7 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
                            dim * (options.paths + 2 * dim * filter.count() * std::ssize(origins))),
                "The forecast", "Lower --paths or --horizon, or raise --step.");
 
-  const std::vector<Gaussian> states = filter_to_origins(filter, model, data, origins);
+  const std::vector<Gaussian> states = filter_to_origins(filter, model, data, origins, notify);
   ForecastPaths paths(model, comm.local_range(options.paths), options.seed, draws);
   Forecast result;
   result.channels = data.channels();

@@ -5,8 +5,9 @@
 namespace hsde {
 
 /// A step of length `h` of the stochastic Heun scheme for dx = f dt + G dW, which has weak order 2
-/// as G is constant. It moves each column of `x`, where f is `slope`. G dW is `amplitude` times
-/// `shock`, which is overwritten. `drift_at_end(x, out)` writes f at the step's end.
+/// if G is constant, and else 1. It moves each column of `x`, where f is `slope`. G dW is
+/// `amplitude` times `shock`, which is overwritten. `drift_at_end(x, out)` writes f at the step's
+/// end.
 template <class Number, class Drift>
 void heun_step(View<Number> x, View<Number> slope, Number h, View<Number> shock, Number amplitude,
                Drift drift_at_end) {

@@ -17,6 +17,10 @@ class OriginFilter {
 
   /// Given the first `rows` of `trial`.
   [[nodiscard]] std::vector<Gaussian> after(const TrialRows& trial, Index rows);
+  /// The same, under the fitted values.
+  [[nodiscard]] const Gaussian& fitted_after(const TrialRows& trial, Index rows) {
+    return walks_[0].after(trial, rows);
+  }
 
  private:
   std::deque<ModelKernels<double>> kernels_;

@@ -91,7 +91,6 @@ class Ensemble {
 
   void step(double end) {
     const double h = end - time_;
-    const Coordinates<double>& diffusion = model_.diffusion.whitened();
     ++draws_.step;
     const auto drift = [&](ConstLanes<double> at, Lanes<double> slopes) {
       for (Index n = 0; n < at.cols; ++n) cost_->posterior_drift(at.column(n), slopes.column(n));
@@ -99,7 +98,7 @@ class Ensemble {
     drift(states_, slopes_);
     for (Index n = 0; n < states_.cols; ++n) {
       draw_noise(n, Purpose::increment);
-      diffusion.apply(shocks_.column(n), diffusion.basis, noise_);
+      model_.diffusion.apply(shocks_.column(n), states_.column(n), noise_);
     }
     time_ = end;
     prepare();

@@ -88,8 +88,7 @@ void PriorPaths::advance(Pack<double> time, Pack<double> interval, Draws<double>
     }
     draws.sample.fill(step);
     draws.normal(Purpose::increment, 0, noise_);
-    const Coordinates<double>& diffusion = model_->diffusion.whitened();
-    diffusion.apply(shock_, diffusion.basis, noise_);
+    model_->diffusion.apply(shock_, x, noise_);
 
     time += h;
     left -= h;

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/spelling.hpp"
+#include "filter/row_review.hpp"
 #include "inference/count_review.hpp"
 #include "linalg/dense.hpp"
 #include "linear/smoother.hpp"
@@ -178,7 +179,8 @@ SamplePaths sample(const Fitted& fitted, const Dataset& data, const SampleOption
       origin + duration);
   Recording recording(data.comm(), model, fitted.plan.transform, options, origin, duration);
   if (options.posterior && model.is_exact) {
-    draw_posterior(model, data, trial, recording.paths(), recording.elapsed(), options.seed,
+    draw_posterior(model, needs_stand_ins(model, data) ? rows_to_smooth(model, data) : data, trial,
+                   recording.paths(), recording.elapsed(), options.seed,
                    std::bind_front(&Recording::record, &recording));
   } else if (options.posterior) {
     simulate_posterior(*fitted.problem(data), trial, recording.paths(), recording.elapsed(),

@@ -9,6 +9,7 @@ namespace hsde {
 namespace {
 
 constexpr Index mesh_columns = 3;
+constexpr const char* log_scale_name = "internal/units/channel_log_scale";
 
 /// [segments, 3]: the trial, the start and the length.
 Numbers mesh_rows(const Partition& partition) {
@@ -69,6 +70,8 @@ Record::Record(Hdf5Writer& file, const Recipe& recipe, const Problem& problem,
   for (const NamedArray& array : model.describe())
     file.add(dataset_of(array.name), array.values, array.shape);
   file.add("internal/units/time", model.units.time);
+  if (const Numbers& logs = model.units.channels.log_scale; !logs.empty())
+    file.add(log_scale_name, logs);
   for_each_scaling(model.units, model.inputs() > 0,
                    [&](const char* name, const Numbers& x) { file.add(name, x); });
   for (const auto& [name, slot, learned] : model.parameters.blocks()) {
@@ -115,6 +118,8 @@ StoredRun::StoredRun(const Communicator& comm, const std::filesystem::path& path
   recipe_.units.time = file_.scalar<double>("internal/units/time");
   for_each_scaling(recipe_.units, file_.has("internal/units/input_scale"),
                    [&](const char* name, Numbers& x) { x = file_.read<double>(name); });
+  if (file_.has(log_scale_name))
+    recipe_.units.channels.log_scale = file_.read<double>(log_scale_name);
   if (file_.has("data/channel")) recipe_.channels = file_.read<std::string>("data/channel");
   if (file_.has("data/input")) recipe_.inputs = file_.read<std::string>("data/input");
 }

@@ -60,8 +60,10 @@ def write_lorenz(path: Path | str, trials: int, rows: int, seed: int, diffusion:
     write_table(path, ["x", "y", "z"], 0.05, states + noise)
 
 
-def write_spike_counts(path: Path | str, trials: int, rows: int, seed: int) -> Array:
-    """50 neurons of about 5 Hz on a limit cycle of 1 Hz, in bins of 50 ms. Returns the states."""
+def write_spike_counts(
+    path: Path | str, trials: int, rows: int, seed: int, neurons: int = 50
+) -> Array:
+    """Neurons of about 5 Hz on a limit cycle of 1 Hz, in bins of 50 ms. Returns the states."""
 
     def drift(state: Array) -> Array:
         growth = 4 * (1 - (state**2).sum(axis=1, keepdims=True))
@@ -69,9 +71,9 @@ def write_spike_counts(path: Path | str, trials: int, rows: int, seed: int) -> A
 
     random = np.random.default_rng(seed)
     states = heun(drift, random.normal(0, 0.7, (trials, 2)), 0.3, 0.05, rows, random)
-    log_rates = states @ random.normal(0, 0.7, (2, 50)) + random.normal(np.log(5), 0.5, 50)
+    log_rates = states @ random.normal(0, 0.7, (2, neurons)) + random.normal(np.log(5), 0.5, neurons)
     counts = random.poisson(0.05 * np.exp(log_rates)).astype(float)
-    write_table(path, [f"n{d}" for d in range(50)], 0.05, counts)
+    write_table(path, [f"n{d}" for d in range(neurons)], 0.05, counts)
     return states
 
 

@@ -74,12 +74,12 @@ def test_no_long_run_of_adam_does_better(model):
     assert summary("natural")["nelbo"] <= summary("adam")["nelbo"] + 0.1
 
 
-@pytest.mark.parametrize(("covariance", "fewest", "most"), [("full", 1, 15), ("diagonal", 50, 999)])
-def test_either_method_reaches_the_kalman_filters_bound(covariance, fewest, most):
-    """This posterior is isotropic. A diagonal covariance is left to L-BFGS."""
+@pytest.mark.parametrize("covariance", ["full", "diagonal"])
+def test_a_few_steps_reach_the_kalman_filters_bound(covariance):
+    """This posterior is isotropic."""
     hsde("fit", INPUTS / "ou_spiral.toml", settings={"posterior.covariance": covariance})
     assert summary("ou_spiral.run")["nelbo"] == pytest.approx(366.481455, abs=0.01)
-    assert fewest <= summary("ou_spiral.run")["steps"] <= most
+    assert summary("ou_spiral.run")["steps"] <= 15
 
 
 def fit_nearly_exact_channel(noise, settings):

@@ -94,7 +94,9 @@ def test_doubtful_channels_are_named(ranks):
     values[266, 4] = 999
     write_trials("bad.csv", [(TIMES, values)])
     notices = hsde("check", "bad.csv", ranks=ranks).stderr
-    assert 'outliers: "y5" at time 13.3.' in notices
+    assert "outliers" not in notices  # the fit gives them heavy tails, and names them then
+    gaussian = {"model.observation.kind": "gaussian"}
+    assert 'outliers: "y5" at time 13.3.' in hsde("check", "bad.csv", settings=gaussian).stderr
     assert 'round-off: "y4".' in notices
     assert 'earlier ones: "y3".' in notices
 

@@ -81,7 +81,8 @@ def test_wall_leaves_room_for_a_trend():
     rise = times + np.random.default_rng(0).normal(size=200)
     write_trials("rise.csv", [(times, rise[:, None])])
     hsde("fit", "rise.csv", settings=NEURAL)
-    hsde("sample", "rise.run", "--duration", 100, "--step", 100, "--initial", 200)
+    flags = ("--duration", 100, "--step", 100, "--initial", 200, "--fixed-parameters")
+    hsde("sample", "rise.run", *flags)
     with h5py.File("rise.run/sample/samples.h5") as file:
         assert file["signal"][:, -1].mean() == pytest.approx(300, abs=15)
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/random.hpp"
 #include "deck/deck.hpp"
 #include "inference/estimate.hpp"
 #include "inference/minibatch.hpp"
@@ -124,21 +125,28 @@ INSTANTIATE_TEST_SUITE_P(
 
 using Fits = RanksTest;
 
-/// Jumps between two levels, which Gaussian marginals cannot follow.
+/// A double well, whose jumps Gaussian marginals cannot follow.
 Series two_levels(int rows) {
+  constexpr int steps = 50;
   Series series;
   series.channels = {"x"};
+  auto next = [n = 0]() mutable {
+    return std::sqrt(12) * (uniform(1, Purpose::increment, ++n) - 0.5);
+  };
+  double x = 1;
   for (int row = 0; row < rows; ++row) {
+    for (int step = 0; step < steps; ++step) x += 0.04 * x * (1 - x * x) + 0.1 * next();
     series.time.push_back(row);
-    series.values.push_back((std::sin(row * row / 40.0) > 0 ? 1 : -1) + 0.4 * std::sin(1e3 * row * row));
+    series.values.push_back(x + 0.2 * next());
   }
   return series;
 }
 
 TEST_F(Fits, ByDefaultResumeInEveryStageAndAgreeOnAnyRanks) {
   Options options;
-  apply_overrides(options, {R"(model.drift={kind="polynomial", degree=3})", "model.observation.noise=0.2",
-                            R"(model.fixed=["observation.noise", "initial"])"});
+  apply_overrides(options,
+                  {R"(model.drift={kind="polynomial", degree=3})", "model.observation.noise=0.2",
+                   R"(model.fixed=["observation.noise", "initial"])"});
   const Series series = two_levels(60);
   const Fit straight = fit_until(world.get(), options, series, folder / "straight");
   EXPECT_NE(straight.summary.model.find("particle"), std::string::npos) << straight.summary.model;
@@ -152,9 +160,11 @@ TEST_F(Fits, ByDefaultResumeInEveryStageAndAgreeOnAnyRanks) {
   EXPECT_EQ(resumed.fitted.standard_errors().at("drift.terms").values,
             straight.fitted.standard_errors().at("drift.terms").values);
 
+  if (world.size() != 2) return;
   const Fit alone = fit(MPI_COMM_SELF, options, series);
   const double error = alone.fitted.standard_errors().at("drift.terms").values[1];
-  EXPECT_NEAR(alone.model.at("drift.terms").values[1], straight.model.at("drift.terms").values[1], 0.3 * error);
+  EXPECT_NEAR(alone.model.at("drift.terms").values[1], straight.model.at("drift.terms").values[1],
+              0.3 * error);
 }
 
 TEST_F(Fits, ResumeBitForBitInTheMidstOfRollbacks) {

@@ -5,9 +5,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 from bench import Bench, print_table
-from bounds import farthest
 from exact import constant_log_score
-from harness import public_data, table
+from harness import public_data, summary, table
 from simulated import LORENZ, explained_variance, write_lorenz, write_spike_counts
 
 
@@ -22,17 +21,21 @@ def counts(bench: Bench) -> None:
     rows = []
     for deck, data in (("songbird", "songbird_spikes.txt"), ("rodents", "rodents_controls.csv")):
         public_data(data)
-        for link, name in (("logistic", deck), ("log", f"{deck} log")):
-            run = bench.fit(deck, name, {} if name == deck else {"model.observation.link": link})
-            scores = bench.evaluate(run, "--skip", "nelbo,spectra")
-            score, constant = scores["log_score"], constant_log_score(run / "results.h5")
-            bench.expect(score > constant, f"the log score of {name}")
-            errors = [scores["forecast"][k]["squared_error"] for k in ("model", "mean")]
-            figures = [f"{score:.3f}", f"{constant:.3f}", *(f"{x:.0f}" for x in errors)]
-            far = f"{farthest(bench, run):,.0f}" if link == "log" else "see below"
-            rows.append([f"`{deck}.toml`", link, *figures, far])
-    header = ["Log score", "Of constant rates", "Forecast error", "Of the mean", "Farthest"]
-    print_table(["Deck", "Link", *header], rows)
+        run = bench.fit(deck, deck)
+        scores = bench.evaluate(run, "--skip", "nelbo,spectra")
+        score, constant = scores["log_score"], constant_log_score(run / "results.h5")
+        errors = [scores["forecast"][k]["squared_error"] for k in ("model", "mean")]
+        with h5py.File(run / "results.h5") as file:
+            exposure, largest = file["model/observation/exposure"][()], file["data/values"][:]
+            gap = file["internal/units/time"][()]
+        rates = exposure * bench.sample(run, 256, 1000 * gap, gap).max(axis=(0, 1))
+        excess = float((rates / np.maximum(np.nanmax(largest, axis=0), 1)).max())
+        met = score > constant and errors[0] < errors[1] and excess <= 2
+        bench.expect(met, f"the counts of {deck}")
+        figures = [f"{score:.3f}", f"{constant:.3f}", *(f"{x:.1f}" for x in errors)]
+        rows.append([f"`{deck}.toml`", *figures, f"{excess:.2f}", summary(run)["model"]])
+    header = ["Log score", "Of constant rates", "Forecast error", "Of the mean", "Highest rate"]
+    print_table(["Deck", *header, "Model"], rows)
 
 
 def groundwater(bench: Bench) -> None:

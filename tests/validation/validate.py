@@ -11,6 +11,7 @@ from bare import bare, sloshing
 from bench import Bench
 from bounds import bounds
 from harness import ROOT
+from laws import dispersion, level_noise, outliers, pelts
 from league import league
 from lorenz import degrees, lorenz, methods
 from optimum import few_rows, intervals, mechanisms, wells
@@ -24,6 +25,7 @@ EXPERIMENTS = {
         (league, bare, sloshing),
         (spiral, nile, rotifers),
         (wells, intervals, mechanisms, few_rows),
+        (outliers, dispersion, pelts, level_noise),
         (lorenz, methods, degrees),
         (wake, wake_paper, lorenz96, von_karman, precision),
         (counts, groundwater, equations, bounds),

@@ -83,7 +83,7 @@ FilterLoss::NoisySlope FilterLoss::particle_slope(const Vector& point, Index par
   move_to(point);
   const auto failure = error_in([&] {
     comm.together([&] {
-      ParticleFilter filter(kernels_, particles, seed);
+      ParticleFilter filter(kernels_, particles, seed, GaussianFilter::Pieces::coarse);
       PathScore paths(kernels_, entries);
       TrialWalk walk(kernels_);
       for (Index run = mine.begin; run < mine.end; ++run) {

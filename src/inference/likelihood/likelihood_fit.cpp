@@ -93,7 +93,9 @@ class Finishing final : public Stage {
     add_start(fit_->point = loss_.center);
     const Plan& plan = problem_->plan;
     if (!problem_->model->is_exact && row_passes(*problem_) < most_row_passes / 50) {
-      const Proposal proposal = propose_fit(*problem_->data, plan.recipe.given);
+      Options given = plan.recipe.given;
+      given.model = plan.recipe.deck.model;
+      const Proposal proposal = propose_fit(*problem_->data, given);
       const std::unique_ptr<Model> first = plan.make_model();
       first->start(proposal.given_values, proposal.start);
       add_start(loss_.point_of(first->parameters.values()));
@@ -177,7 +179,8 @@ void likelihood_fit_fields(Fit& fit, std::vector<Numbers>& starts, Archive& arch
 
 bool LikelihoodFit::suits(const Problem& problem) {
   const Index count = std::ssize(problem.model->free_entries());
-  return count > 0 && count <= most_parameters && row_passes(problem) <= most_row_passes;
+  return count > 0 && count <= most_parameters && row_passes(problem) <= most_row_passes &&
+         !problem.model->diffusion.varies();
 }
 
 bool LikelihoodFit::run(const Problem& problem, Model& model, Driver& driver) {

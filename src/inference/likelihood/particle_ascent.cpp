@@ -7,9 +7,9 @@
 namespace hsde {
 namespace {
 
-constexpr Index most_particles = 1024;
-constexpr Index most_passes = 60;
-constexpr double wanted_error = 0.15;  // of the Monte Carlo, in standard errors
+constexpr Index most_particles = 512;
+constexpr Index most_passes = 40;
+constexpr double wanted_error = 0.25;  // of the Monte Carlo, in standard errors
 
 /// The greatest variance of the gradient, over its directions, in units of the information.
 double worst_noise(const Matrix& moves, const Matrix& variance) {

@@ -1,6 +1,7 @@
 #include "model/diffusion/diffusion.hpp"
 
 #include "base/fail.hpp"
+#include "base/pack_math.hpp"
 #include "linalg/factor.hpp"
 #include "linalg/product.hpp"
 #include "model/part.hpp"
@@ -35,9 +36,14 @@ Matrix in_user_units(const Diffusion& diffusion, const Parameters& parameters, c
 
 Diffusion::Diffusion(const ModelSpec& model, Parameters& parameters)
     : dim_(model.dim),
-      diagonal_(model.diffusion == DiffusionKind::diagonal),
+      diagonal_(model.diffusion != DiffusionKind::full),
       slot_(parameters.add("diffusion.factor", diagonal_ ? dim_ : triangle_size(dim_), 1,
-                           model.learned.diffusion)) {}
+                           model.learned.diffusion)) {
+  constexpr Index hidden_units = 16;
+  if (model.diffusion != DiffusionKind::neural) return;
+  network.emplace(parameters, "diffusion", std::vector{dim_, hidden_units, dim_}, Activation::tanh,
+                  model.learned.diffusion);
+}
 
 Index Diffusion::diagonal_entry(Index i) const {
   return diagonal_ ? i : packed_diagonal(i);
@@ -53,11 +59,34 @@ void Diffusion::start(Parameters& parameters, const DiffusionOptions& given,
   as_matrix(parameters[slot_]) =
       diagonal_ ? Vector(scale.diagonal().array().log()) : to_packed_factor(scale);
   for (Index i = 0; i < dim_; ++i) set_floor(parameters, slot_.offset + diagonal_entry(i));
+  if (network && parameters.learned(slot_)) network->randomize(parameters, 0.05, start.seed);
+}
+
+// Each layer's weights have a Gaussian prior, whose precision is their fan-in.
+double Diffusion::penalty(const Parameters& parameters, std::span<double> gradient) const {
+  if (!network || !parameters.learned(slot_)) return 0;
+  double total = 0;
+  for (const auto& [weight, bias] : network->layers) {
+    for (const Slot slot : {weight, bias}) {
+      const auto precision = static_cast<double>(weight.cols);
+      total += precision * as_matrix(parameters[slot]).squaredNorm() / 2;
+      as_matrix(slot.in(gradient.data())) += precision * as_matrix(parameters[slot]);
+    }
+  }
+  return total;
 }
 
 void Diffusion::describe(const Parameters& parameters, const Units& units,
                          std::vector<NamedArray>& arrays) const {
   arrays.push_back(named_matrix("diffusion.scale", in_user_units(*this, parameters, units)));
+  for (std::size_t n = 0; network && n < network->layers.size(); ++n) {
+    const auto [weight, bias] = network->layers[n];
+    AffineMap layer{as_matrix(parameters[weight]), as_matrix(parameters[bias])};
+    if (n == 0) layer = layer.after(to_internal(units.states));
+    const std::string name = "diffusion.layer" + std::to_string(n + 1);
+    arrays.push_back(named_matrix(name + ".weight", layer.matrix));
+    arrays.push_back(named_vector(name + ".bias", layer.offset));
+  }
 }
 
 Numbers Diffusion::sd(const Parameters& parameters, const Units& units) const {
@@ -92,8 +121,16 @@ template <class T>
 DiffusionKernel<T>::DiffusionKernel(const Diffusion& diffusion, WorkingParameters<T>& parameters)
     : diffusion_(&diffusion),
       parameters_(&parameters),
-      learned_(parameters.learned(diffusion.slot())),
-      whitened_(diffusion.dim(), diffusion.is_diagonal()) {
+      needs_gradient_(parameters.learned(diffusion.slot()) || diffusion.varies()),
+      whitened_(diffusion.dim(), diffusion.is_diagonal()),
+      log_bar_(parameters.bar(diffusion.slot())) {
+  if (diffusion.network) {
+    for (auto* kernel : {&at_center_, &at_state_})
+      kernel->emplace(*diffusion.network, parameters, JetShape::values(1));
+    for (auto* column : {&center, &center_bar, &center_log_bar_, &state_, &log_scales_})
+      *column = Batch<T>(diffusion.dim());
+    log_bar_ = center_log_bar_;
+  }
   if (!diffusion.is_diagonal()) {
     moment_ = Batch<T>(diffusion.dim(), diffusion.dim());
     work_ = Batch<T>(diffusion.dim(), diffusion.dim());
@@ -118,10 +155,44 @@ void DiffusionKernel<T>::refresh() {
 }
 
 template <class T>
+ConstLanes<T> DiffusionKernel<T>::log_scales(ConstLanes<T> state) {
+  assign(state_, state);  // a kernel takes a dense column
+  broadcast(log_scales_, (*parameters_)[diffusion_->slot()]);
+  at_state_->forward(state_, log_scales_);
+  return log_scales_;
+}
+
+template <class T>
+void DiffusionKernel<T>::apply(Lanes<T> out, ConstLanes<T> state, ConstLanes<T> noise) {
+  if (!varies()) return whitened_.apply(out, whitened_.basis, noise);
+  const ConstLanes<T> logs = log_scales(state);
+  for (Index k = 0; k < out.rows; ++k) out(k) = exp(logs(k)) * noise(k);
+}
+
+template <class T>
+void DiffusionKernel<T>::center_at(ConstLanes<T> mean) {
+  if (!varies()) return;
+  for (auto* column : {&center, &center_bar, &center_log_bar_}) fill(*column, 0);
+  at_center_->forward(mean, center);
+  for (Index k = 0; k < center.rows; ++k) {
+    whitened_.basis(k, k) = exp(center(k) + (*parameters_)[diffusion_->slot()](k));
+    whitened_.inverse(k, k) = 1 / whitened_.basis(k, k);
+  }
+}
+
+template <class T>
+void DiffusionKernel<T>::pull_back_center(Lanes<T> mean_bar) {
+  if (!varies()) return;
+  add(parameters_->bar(diffusion_->slot()), center_log_bar_);
+  add(center_bar, center_log_bar_);
+  at_center_->backward(center_bar, mean_bar);
+}
+
+template <class T>
 void DiffusionKernel<T>::add_gradient(T factor, ConstLanes<T> left, ConstLanes<T> right) {
-  if (!learned_) return;
+  if (!needs_gradient_) return;
   if (whitened_.diagonal) {  // The diagonal of G_bar G^T is the gradient of log G.
-    const Lanes<T> bar = parameters_->bar(diffusion_->slot());
+    const Lanes<T> bar = log_bar_;
     if (left.col_stride != 1) {  // in the order of the memory
       return for_each_entry(left.transposed(),
                             [=](Index j, Index i) { bar(i) += factor * left(i, j) * right(i, j); });
@@ -138,14 +209,14 @@ void DiffusionKernel<T>::add_gradient(T factor, ConstLanes<T> left, ConstLanes<T
 template <class T>
 void DiffusionKernel<T>::add_gradient(Blocks blocks, T factor, ConstLanes<T> left,
                                       ConstLanes<T> right) {
-  if (!learned_ || !whitened_.diagonal) return add_gradient(factor, left, right);
-  const Lanes<T> bar = parameters_->bar(diffusion_->slot());
+  if (!needs_gradient_ || !whitened_.diagonal) return add_gradient(factor, left, right);
+  const Lanes<T> bar = log_bar_;
   blocks.for_each_entry([=](Index i, Index j) { bar(i) += factor * left(i, j) * right(i, j); });
 }
 
 template <class T>
 void DiffusionKernel<T>::flush_gradient() {
-  if (!learned_ || whitened_.diagonal) return;
+  if (!needs_gradient_ || whitened_.diagonal) return;
   multiply_lower(work_, moment_, whitened_.inverse.transposed());
   unpack_factor_adjoint(packed_, whitened_.basis, work_);
   add(parameters_->bar(diffusion_->slot()), packed_);

@@ -2,15 +2,18 @@
 
 #include <vector>
 
+#include <optional>
 #include "hsde/options.hpp"
 #include "linalg/blocks.hpp"
 #include "linalg/working_parameters.hpp"
 #include "model/spec.hpp"
 #include "model/starting_point.hpp"
+#include "nn/network.hpp"
 
 namespace hsde {
 
-/// The constant G of dx = f dt + G dW: diagonal, or lower triangular.
+/// The G of dx = f dt + G dW. It is constant, and diagonal or lower triangular; or it is diagonal,
+/// and a network of the state adds to the logarithm of each entry.
 class Diffusion {
  public:
   Diffusion(const ModelSpec& model, Parameters& parameters);
@@ -19,6 +22,11 @@ class Diffusion {
              const StartingPoint& start) const;
   void describe(const Parameters& parameters, const Units& units,
                 std::vector<NamedArray>& arrays) const;
+
+  /// Minus the log prior of the network. Adds its gradient.
+  double penalty(const Parameters& parameters, std::span<double> gradient) const;
+
+  // These three are of the constant factor.
 
   /// The root of each diagonal entry of G G^T, in the user's units.
   [[nodiscard]] Numbers sd(const Parameters& parameters, const Units& units) const;
@@ -31,9 +39,12 @@ class Diffusion {
 
   [[nodiscard]] Index dim() const { return dim_; }
   [[nodiscard]] bool is_diagonal() const { return diagonal_; }
+  [[nodiscard]] bool varies() const { return network.has_value(); }
   [[nodiscard]] Slot slot() const { return slot_; }
   /// Where in the slot the logarithm of G_ii is.
   [[nodiscard]] Index diagonal_entry(Index i) const;
+
+  std::optional<Network> network;
 
  private:
   Index dim_;
@@ -65,6 +76,19 @@ class DiffusionKernel {
   /// Takes up the present values of the working parameters.
   void refresh();
 
+  [[nodiscard]] bool varies() const { return at_center_.has_value(); }
+
+  /// out = G(state) noise, for one column. `out` is neither of the others.
+  void apply(Lanes<T> out, ConstLanes<T> state, ConstLanes<T> noise);
+  /// The logarithms [K] of a G that varies, at one `state`. They last until the next call.
+  [[nodiscard]] ConstLanes<T> log_scales(ConstLanes<T> state);
+
+  /// Makes G, in all that follows, the one at `mean`, which must stay until `pull_back_center`.
+  void center_at(ConstLanes<T> mean);
+  /// From what was added since then, and from `center_bar`: adds to `mean_bar`, and to the
+  /// parameters' gradient.
+  void pull_back_center(Lanes<T> mean_bar);
+
   /// The coordinates in which G = I.
   [[nodiscard]] const Coordinates<T>& whitened() const { return whitened_; }
 
@@ -75,12 +99,17 @@ class DiffusionKernel {
   /// Moves what was added to the parameters' gradient.
   void flush_gradient();
 
+  Batch<T> center, center_bar;  // the network's output at that mean
+
  private:
   const Diffusion* diffusion_;
   WorkingParameters<T>* parameters_;
-  bool learned_;
+  bool needs_gradient_;
   Coordinates<T> whitened_;
   Batch<T> moment_, work_, packed_;  // G_bar G^T; for a full G only
+  Lanes<T> log_bar_;                 // of a diagonal G: the parameters', or that at the centre
+  std::optional<NetworkKernel<T>> at_center_, at_state_;
+  Batch<T> center_log_bar_, state_, log_scales_;
 };
 
 }  // namespace hsde

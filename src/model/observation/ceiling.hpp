@@ -1,7 +1,5 @@
 #pragma once
 
-#include "linalg/quadrature.hpp"
-#include "linalg/working_parameters.hpp"
 #include "model/part.hpp"
 #include "model/starting_point.hpp"
 
@@ -13,7 +11,7 @@ namespace hsde {
 ///
 /// which is exp(a) while that is small. Rates are in counts for the typical exposure.
 struct Ceiling {
-  Ceiling(const ModelSpec& model, Index channels, Parameters& parameters);
+  Ceiling(Index channels, bool learned, Parameters& parameters);
 
   void start(Parameters& parameters, const StartingPoint& start) const;
 
@@ -26,33 +24,6 @@ struct Ceiling {
 
   Slot log_rate;
   Slot prior;  // [2, D]: the mean and the standard deviation of R
-};
-
-/// E[e r - y log r] for a count y with exposure e, over a Gaussian a.
-template <class T>
-struct CountLoss {
-  Pack<T> value;
-  Pack<T> mean_bar, curvature;  // its derivatives in E a, and in Var a / 2
-};
-
-/// Expectations are by Gauss-Hermite quadrature, and gradients are exactly those of the rule.
-template <class T>
-class CeilingKernel {
- public:
-  CeilingKernel(const Ceiling& ceiling, WorkingParameters<T>& parameters);
-
-  [[nodiscard]] Pack<T> rate(Index channel, Pack<T> a) const;
-  /// Replaces the moments of a by those of the rate.
-  void to_rate_moments(Index channel, Pack<T>& mean, Pack<T>& variance) const;
-
-  /// With `differentiate`, it adds to the ceiling's gradient.
-  CountLoss<T> expected_loss(Index channel, Pack<T> mean, Pack<T> variance, Pack<T> count,
-                             Pack<T> exposure, bool differentiate);
-
- private:
-  Shared<T> log_rate_;
-  Lanes<T> log_rate_bar_;
-  Quadrature rule_, point_{{0}, {1}};
 };
 
 }  // namespace hsde

@@ -101,8 +101,11 @@ class CorrelatedKernel final : public LikelihoodKernel<T> {
         values_(parameters[family.factor]),
         values_bar_(parameters.bar(family.factor)),
         packed_(values_.rows) {
-    for (const double scale : units.channels.scale) {
-      log_normalizer_.push_back(static_cast<T>(std::log(scale * std::sqrt(2 * std::numbers::pi))));
+    const Standardization& channels = units.channels;
+    for (Index d = 0; d < channels.size(); ++d) {
+      log_normalizer_.push_back(
+          static_cast<T>(channels.log_slope(d, 0) + std::log(2 * std::numbers::pi) / 2));
+      jacobian_.push_back(static_cast<T>(channels.is_log(d) ? channels.scale[d] : 0));
     }
     for (auto* column : {&error_, &variance_, &mean_bar_}) *column = Batch<T>(family.channels);
     for (auto* square : {&lower_, &covariance_, &covariance_bar_, &root_, &inverse_root_,
@@ -121,7 +124,8 @@ class CorrelatedKernel final : public LikelihoodKernel<T> {
   // With W the inverse of R among the cells that are present, and E = e e^T + C S C^T, the loss is
   // (tr(W E) + log det(2 pi R)) / 2, and its gradient in R is (W - W E W) / 2.
   Pack<T> expected_loss(const Marginal<T>& q, const Observed<T>& y, Marginal<T>* q_bar) override {
-    const Pack<T> normalizer = invert_among_present(y.weight);
+    Pack<T> normalizer = invert_among_present(y.weight);
+    for (Index d = 0; d < error_.rows; ++d) normalizer += y.weight(d) * jacobian_[d] * y.value(d);
     readout_.moments(q, error_, variance_);
     add(error_, y.value, -1);
     readout_.covariance(scatter_);
@@ -176,7 +180,7 @@ class CorrelatedKernel final : public LikelihoodKernel<T> {
   ReadoutKernel<T> readout_;
   Shared<T> values_;
   Lanes<T> values_bar_;
-  std::vector<T> log_normalizer_;
+  std::vector<T> log_normalizer_, jacobian_;  // the second is that of a log scale, over y
   Batch<T> packed_, error_, variance_, mean_bar_;
   Batch<T> lower_, covariance_, covariance_bar_;  // L, R, and twice R's gradient
   Batch<T> root_, inverse_root_, precision_;      // among the cells that are present

@@ -4,9 +4,11 @@
 #include <optional>
 #include <vector>
 
+#include <utility>
 #include "hsde/options.hpp"
 #include "linalg/marginal.hpp"
 #include "linalg/working_parameters.hpp"
+#include "model/observation/noise_law.hpp"
 #include "model/spec.hpp"
 #include "model/starting_point.hpp"
 
@@ -15,11 +17,39 @@ namespace hsde {
 /// One row of data in each lane.
 template <class T>
 struct Observed {
-  explicit Observed(Index channels) : value(channels), weight(channels) {}
+  explicit Observed(Index channels) : value(channels), weight(channels), side(channels) {}
 
-  Batch<T> value;        // [D], standardised; finite even where it is missing
-  Batch<T> weight;       // [D], zero where it is missing, else one
-  Pack<T> exposure = 0;  // of counts, in the user's units; zero for the typical one
+  /// Makes every cell missing.
+  void clear() {
+    fill(value, 0);
+    fill(weight, 0);
+    if (std::exchange(censored, false)) fill(side, 0);
+    exposure = 0;
+  }
+  /// Of a cell that is missing so far.
+  void set(Index channel, Index lane, double cell) {
+    if (!std::isnan(cell)) {
+      value(channel).set(lane, static_cast<T>(cell));
+      weight(channel).set(lane, 1);
+    } else if (const std::optional<Limit> limit = limit_of(cell)) {
+      value(channel).set(lane, static_cast<T>(limit->value));
+      side(channel).set(lane, static_cast<T>(limit->side));
+      censored = true;
+    }
+  }
+
+  Batch<T> value;         // [D], standardised, or a limit; finite even where it is missing
+  Batch<T> weight;        // [D], one where there is a value, else zero
+  Batch<T> side;          // [D], of the limit where it is censored, else zero
+  bool censored = false;  // whether any cell is
+  Pack<T> exposure = 0;   // of counts, in the user's units; zero for the typical one
+};
+
+/// Independent noise about C x + b, so that a filter can take the channels in turn.
+template <class T>
+struct ChannelNoise {
+  Shared<T> matrix, offset;
+  std::span<const NoiseLaw> laws;
 };
 
 template <class T>
@@ -42,6 +72,9 @@ class LikelihoodKernel {
     return expected_loss(q, y, &q_bar);
   }
 
+  /// None for counts, and for correlated noise.
+  [[nodiscard]] virtual std::optional<ChannelNoise<T>> channel_noise() const { return {}; }
+
   /// The mean and variance [D] of the standardised noise-free signal under q.
   virtual void signal_moments(const Marginal<T>& q, Lanes<T> mean, Lanes<T> variance) = 0;
 
@@ -59,6 +92,7 @@ inline constexpr double farthest_guess = 2.5;
 struct CountScale {
   double exposure = 1;  // of a typical row
   Numbers ceiling;      // [D] the greatest rates; or empty
+  Numbers size{};       // [D] of a negative binomial; or empty
 };
 
 /// A family of observation models p(y | x). Like a Drift, it holds no values itself.
@@ -73,6 +107,8 @@ class Likelihood {
 
   virtual void start(Parameters& parameters, const ObservationOptions& given,
                      const StartingPoint& start) const = 0;
+  /// The part of `start` that a linear system does not set.
+  virtual void start_shape(Parameters& /*parameters*/, const ObservationOptions& /*given*/) const {}
   /// Sets the members of `start` by which a row suggests states, from fitted parameters.
   virtual void suggest_states(const Parameters& parameters, StartingPoint& start) const = 0;
   virtual void describe(const Parameters& parameters, const Units& units,
@@ -81,10 +117,11 @@ class Likelihood {
   /// The precision that a typical whole row gives to `state`, were the other states known.
   [[nodiscard]] virtual double precision(const Parameters& parameters, Index state) const = 0;
 
-  /// If so, a Gaussian state stays Gaussian given a row.
+  /// If so, a Gaussian state stays Gaussian given a row that is not censored.
   [[nodiscard]] virtual bool is_linear_gaussian() const { return false; }
+  [[nodiscard]] virtual bool has_heavy_tails() const { return false; }
 
-  /// A standard deviation for each channel, in the user's units; none if the family has no such.
+  /// The scale of each channel's noise, in the user's units; none if the family has no such.
   [[nodiscard]] virtual Numbers noise(const Parameters& /*parameters*/,
                                       const Units& /*units*/) const {
     return {};
@@ -118,9 +155,9 @@ class LikelihoodWith : public Likelihood {
   }
 };
 
-std::unique_ptr<Likelihood> make_likelihood(const GaussianSpec& spec, const ModelSpec& model,
+std::unique_ptr<Likelihood> make_likelihood(const NoiseSpec& spec, const ModelSpec& model,
                                             Index channels, Parameters& parameters);
-std::unique_ptr<Likelihood> make_likelihood(const PoissonSpec& spec, const ModelSpec& model,
+std::unique_ptr<Likelihood> make_likelihood(const CountSpec& spec, const ModelSpec& model,
                                             Index channels, Parameters& parameters);
 std::unique_ptr<Likelihood> make_correlated_likelihood(const ModelSpec& model, Index channels,
                                                        Parameters& parameters);

@@ -42,6 +42,9 @@ class ReadoutKernel {
   void pull_back(const Marginal<T>& q, ConstLanes<T> mean_bar, ConstLanes<T> curvature,
                  Marginal<T>& q_bar);
 
+  [[nodiscard]] Shared<T> matrix() const { return matrix_; }
+  [[nodiscard]] Shared<T> offset() const { return offset_; }
+
  private:
   Shared<T> matrix_, offset_;
   Lanes<T> matrix_bar_, offset_bar_;

@@ -114,8 +114,22 @@ std::optional<std::int64_t> parse_whole_number(std::string_view cell, char decim
   return static_cast<std::int64_t>(*number);
 }
 
+std::optional<Limit> parse_limit(std::string_view cell, char decimal_mark) {
+  constexpr std::array signs = {"<="sv, ">="sv, "<"sv, ">"sv, "\u2264"sv, "\u2265"sv};
+  for (std::size_t n = 0; n < signs.size(); ++n) {
+    if (!cell.starts_with(signs[n])) continue;
+    cell.remove_prefix(std::min(cell.find_first_not_of(' ', signs[n].size()), cell.size()));
+    const std::optional<double> limit = parse_number(cell, decimal_mark);
+    if (!limit || std::isinf(*limit)) return {};
+    return Limit{*limit, n % 2 == 0 ? -1 : 1};
+  }
+  return {};
+}
+
 bool looks_like_number(std::string_view cell) {
-  if (parse_number(cell, '.') || parse_number(cell, ',')) return true;
+  for (const char mark : {'.', ','}) {
+    if (parse_number(cell, mark) || parse_limit(cell, mark)) return true;
+  }
   constexpr std::string_view decorated = "0123456789+-.,' %<>()$\u00A0\u202F\u2212\u20AC\u00A3";
   return cell.find_first_not_of(decorated) == cell.npos && std::ranges::any_of(cell, is_digit) &&
          cell.find('-', 2) >= cell.size() - 1 && !looks_like_date(cell);

@@ -7,6 +7,7 @@
 
 #include "base/spelling.hpp"
 #include "data/transform.hpp"
+#include "hsde/censored.hpp"
 
 // What the text of one cell means.
 
@@ -18,7 +19,10 @@ namespace hsde {
 /// The number that fills the cell, which may be infinite but is never NaN.
 [[nodiscard]] std::optional<double> parse_number(std::string_view cell, char decimal_mark);
 
-/// The same, if it is whole and small enough to be exact.
+/// The limit of a censored cell: "<0.05", "> 200", "<=1".
+[[nodiscard]] std::optional<Limit> parse_limit(std::string_view cell, char decimal_mark);
+
+/// The number, if it is whole and small enough to be exact.
 [[nodiscard]] std::optional<std::int64_t> parse_whole_number(std::string_view cell,
                                                              char decimal_mark);
 

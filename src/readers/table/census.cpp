@@ -31,6 +31,8 @@ void Census::add(double value) {
 void Census::add(std::string_view cell, char decimal_mark) {
   if (const auto value = parse_number(cell, decimal_mark)) {
     add(*value);
+  } else if (const auto limit = parse_limit(cell, decimal_mark)) {
+    add(limit->value);
   } else if (looks_like_number(cell)) {
     ++numbers;
     flawed = true;

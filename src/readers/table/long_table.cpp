@@ -212,7 +212,7 @@ class Pivot {
                                 std::optional<double> exposure) const {
     const KeyColumns& columns = source.keys.columns;
     if (!columns.is_observation(source.table, row)) return NAN;
-    double value = source.table.number(row, *columns.value);
+    double value = source.table.measurement(row, *columns.value);
     if (const auto flaw = rules_.apply({&value, 1}, source.time(row), exposure)) {
       refuse("{}: {}", source.table.where(row, flaw->channel ? *columns.value : *columns.exposure),
              flaw->objection);

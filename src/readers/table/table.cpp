@@ -58,6 +58,11 @@ double Table::number(Index row, Index column) const {
       where(row, column), excerpt(text), excerpt(text));
 }
 
+double Table::measurement(Index row, Index column) const {
+  const std::optional<Limit> limit = parse_limit(cell(row, column), decimal_mark_);
+  return limit ? censored(*limit) : number(row, column);
+}
+
 double Table::finite_number(Index row, Index column) const {
   const double value = number(row, column);
   if (std::isinf(value)) refuse("{}: {}", where(row, column), infinite_value);

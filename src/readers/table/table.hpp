@@ -30,6 +30,8 @@ class Table {
   [[nodiscard]] std::string_view cell(Index row, Index column) const;
   /// The number in a cell, or NaN if it is missing. Refuses anything else.
   [[nodiscard]] double number(Index row, Index column) const;
+  /// The same, or a censored cell.
+  [[nodiscard]] double measurement(Index row, Index column) const;
   /// The same, but refuses infinity too.
   [[nodiscard]] double finite_number(Index row, Index column) const;
   /// Whether no row has anything in the column.

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/cell_value.hpp"
 #include "data/limits.hpp"
 #include "data/names.hpp"
 #include "readers/formats.hpp"
@@ -86,7 +87,8 @@ void append_rows(const Source& source, const std::vector<Index>& channels, const
     series.time.push_back(source.time(row));
     const bool observed = columns.is_observation(table, row);
     for (const Index column : channels) {
-      series.values.push_back(observed && column != elsewhere ? table.number(row, column) : NAN);
+      series.values.push_back(observed && column != elsewhere ? table.measurement(row, column)
+                                                              : NAN);
     }
     for (const auto& column : columns.inputs) {
       series.input_values.push_back(table.finite_number(row, *column));
@@ -144,7 +146,7 @@ Series join_rows(const std::vector<Source>& sources, const Series& stacked) {
         stacked.trial[row] != stacked.trial[before]) {
       const auto last = std::span(series.values).last(width);
       for (std::size_t d = 0; d < width; ++d)
-        last[d] = std::fmax(last[d], stacked.values[row * width + d]);
+        if (is_absent(last[d])) last[d] = stacked.values[row * width + d];
     } else {
       series.trial.push_back(key(row).first);
       for (const auto member :

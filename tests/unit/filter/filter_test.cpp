@@ -239,7 +239,8 @@ struct LinearCase {
   Matrix values;
 };
 
-// As a polynomial, the drift takes the way of any nonlinear one. The Kalman filter is the reference.
+// As a polynomial, the drift takes the way of any nonlinear one. The Kalman filter is the
+// reference.
 TEST(ParticleScore, IsTheGradientOfTheLikelihood) {
   Samples samples;
   for (const auto& [dim, channels] : {std::pair{1, 1}, {2, 3}}) {
@@ -257,7 +258,10 @@ TEST(ParticleScore, IsTheGradientOfTheLikelihood) {
     PathScore paths(kernels, entries);
     constexpr Index streams = 16;
     Matrix found(streams, 1 + entries.size());
-    for (Index n = 0; const Matrix& rows : ParticleFilter(kernels, 1024, 1).score(GaussianFilter(kernels).initial(), filtered.trial, {0, filtered.trial.size()}, {0, streams}, paths))
+    for (Index n = 0;
+         const Matrix& rows : ParticleFilter(kernels, 1024, 1)
+                                  .score(GaussianFilter(kernels).initial(), filtered.trial,
+                                         {0, filtered.trial.size()}, {0, streams}, paths, 1))
       found.row(n++) = rows.colwise().sum();
     const Vector mean = found.colwise().mean();
     const Vector error = (found.rowwise() - mean.transpose()).colwise().norm() / streams;
@@ -270,9 +274,8 @@ TEST(ParticleScore, IsTheGradientOfTheLikelihood) {
         return -evidence;
       };
       const double slope = (loss(1e-4) - loss(-1e-4)) / 2e-4;
-      // The fading of old scores costs some percent.
-      EXPECT_NEAR(mean(1 + i), slope, 0.1 * (1 + std::abs(slope)) + 4 * error(1 + i)) << i;
-      EXPECT_LT(error(1 + i), 0.1 * (1 + std::abs(slope))) << i;
+      EXPECT_NEAR(mean(1 + i), slope, 0.02 * (1 + std::abs(slope)) + 4 * error(1 + i)) << i;
+      EXPECT_LT(error(1 + i), 0.05 * mean.tail(entries.size()).norm()) << i;
     }
   }
 }

@@ -1,3 +1,3 @@
-hsde_unit_test(helmholtz path_cost_test.cpp reference_test.cpp)
+hsde_unit_test(helmholtz path_cost_test.cpp varying_noise_test.cpp reference_test.cpp)
 target_link_libraries(test_helmholtz PRIVATE hsde_test_support)
 set_source_files_properties(reference_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

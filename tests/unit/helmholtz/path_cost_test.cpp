@@ -116,7 +116,7 @@ void expect_gradients(Scene& scene) {
 }
 
 TEST(PathCostGradient, MatchesDifferences) {
-  for (const char* diffusion : {"diagonal", "full"}) {
+  for (const char* diffusion : {"diagonal", "full", "neural"}) {
     Scene scene("mlp", diffusion);
     expect_gradients(scene);
   }

@@ -1,2 +1,2 @@
-hsde_unit_test(inference inference_test.cpp)
+hsde_unit_test(inference inference_test.cpp leaps_test.cpp)
 target_link_libraries(test_inference PRIVATE hsde_test_support)

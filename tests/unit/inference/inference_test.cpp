@@ -33,7 +33,7 @@ TEST(RateSchedules, DecayAfterTheFirstWindowThatHardlyFalls) {
   const auto flat = [](double) { return 50.0; };
   EXPECT_EQ(decay_of(flat), std::pair(450L, true));
   EXPECT_EQ(decay_of(flat, 451), std::pair(675L, true));
-  EXPECT_EQ(decay_of([](double step) { return step; }), std::pair(450L, true));
+  EXPECT_EQ(decay_of([](double step) { return step; }), std::pair(7683L, false));
   EXPECT_EQ(decay_of([](double step) { return std::max(1000 - step, 0.0); }),
             std::pair(2277L, true));
   // The middles of the second and third windows are 125 steps apart.
@@ -98,7 +98,9 @@ struct Quadratic {
         precision - prior_precision * Matrix::Identity(table.size(), table.size()),
         prior_precision * Eigen::Map<Vector>(table.data(), table.size())};
     const bool refine = plan.model.is_sparse();
-    return find_equations(plan, *model, coefficient_law(*model, polynomial, information, refine), rows).first;
+    return find_equations(plan, *model, coefficient_law(*model, polynomial, information, refine),
+                          rows)
+        .first;
   }
 
   Plan plan;
@@ -191,7 +193,12 @@ TEST(FoundEquations, AreTheRegressionOnTheTrueTermsFromAnyFittedValues) {
                           sparse_drift());
     const Information information{times(design.transpose(), design),
                                   times(design.transpose(), response - times(design, fitted))};
-    const Equations equations = find_equations(drift.plan, *drift.model, coefficient_law(*drift.model, drift.polynomial, information, drift.plan.model.is_sparse()), 200).first;
+    const Equations equations =
+        find_equations(drift.plan, *drift.model,
+                       coefficient_law(*drift.model, drift.polynomial, information,
+                                       drift.plan.model.is_sparse()),
+                       200)
+            .first;
 
     const Matrix kept = design * truth.cwiseSign().asDiagonal();
     const Matrix covariance =

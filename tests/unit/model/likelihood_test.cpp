@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "model/observation/count_quantiles.hpp"
 #include "support/samples.hpp"
 
 namespace hsde {
@@ -30,8 +31,7 @@ struct Observer {
     Observed<double> y(channels);
     y.exposure = exposure;
     for (Index d = 0; d < channels; ++d) {
-      y.weight(d) = std::isnan(row(d)) ? 0 : 1;
-      y.value(d) = std::isnan(row(d)) ? 0 : model.units.channels.to_internal(d, row(d));
+      y.set(d, 0, model.units.channels.to_internal(d, row(d)));
     }
     return y;
   }
@@ -125,6 +125,108 @@ TEST(Poisson, ExpectedLossIsTheIntegralOfTheLogProbability) {
       }
     }
   }
+}
+
+double log_choose(double n, double k) {
+  double total = 0;
+  for (int i = 0; i < k; ++i) total += std::log((n - i) / (k - i));
+  return total;
+}
+
+TEST(Counts, DispersedAndBinomialLossesAreIntegralsOfTheLogProbability) {
+  const Vector mean = Eigen::Vector2d(0.3, -0.4);
+  const Matrix covariance = 0.3 * Matrix::Identity(2, 2);
+  const Vector row = Eigen::Vector3d(0, 17, 35);
+  ObservationOptions dispersed = counts({-0.3, 0.5, 1.6}, {20, 70, 9000});
+  dispersed.kind = "negative_binomial";
+  dispersed.size = {0.4, 3, 2000};
+  ObservationOptions binomial = counts({-0.3, 0.5, 1.6}, {1, 1, 1});
+  binomial.kind = "binomial";
+  constexpr double exposure = 40;
+  for (const ObservationOptions& given : {dispersed, binomial}) {
+    double expected = 0;
+    for (Index d = 0; d < channels; ++d) {
+      expected -= mean_over_rates(given, d, mean, covariance, [&, y = row(d)](double rate) {
+        if (given.size.empty())
+          return log_choose(exposure, y) + y * std::log(rate) + (exposure - y) * std::log1p(-rate);
+        const double chance = exposure * rate / (exposure * rate + given.size[d]);
+        return log_choose(y + given.size[d] - 1, y) + y * std::log(chance) +
+               given.size[d] * std::log1p(-chance);
+      });
+    }
+    EXPECT_TRUE(is_close(Observer(given, count_moments()).loss(row, mean, covariance, exposure),
+                         expected, 1e-8));
+  }
+}
+
+TEST(Counts, DrawsHaveTheMeanAndVarianceOfTheirLaw) {
+  const auto expect_moments = [](auto count_at, double mean, double variance) {
+    Vector moments = Vector::Zero(2);
+    for (int n = -7000; n <= 7000; ++n) {
+      const double weight = std::exp(-n * 1e-6 * n / 2) / std::sqrt(2 * std::numbers::pi) / 1e3;
+      const double count = count_at(n / 1e3);
+      moments += weight * Eigen::Vector2d(count / mean, std::pow(count - mean, 2) / variance);
+    }
+    EXPECT_TRUE(is_close(moments, Vector::Ones(2), 5e-3)) << mean << ' ' << variance;
+  };
+  for (const double mean : {0.4, 35.0, 900.0}) {
+    for (const double size : {0.8, 40.0}) {
+      expect_moments([=](double z) { return negative_binomial_at(mean, size, z); }, mean,
+                     mean * (1 + mean / size));
+    }
+    for (const double chance : {0.1, 0.8}) {
+      const double trials = std::ceil(mean / chance);
+      expect_moments([=](double z) { return binomial_at(trials, chance, z); }, trials * chance,
+                     trials * chance * (1 - chance));
+    }
+  }
+}
+
+double student_3_density(double t) {
+  return 6 * std::sqrt(3) / (std::numbers::pi * std::pow(3 + t * t, 2));
+}
+double student_3_below(double t) {
+  return 0.5 + (std::sqrt(3) * t / (3 + t * t) + std::atan(t / std::sqrt(3))) / std::numbers::pi;
+}
+
+TEST(NoiseLaws, AreStudentsAboutAGaussianSignal) {
+  const NoiseLaw law{0.5, 3};
+  for (const double variance : {0.0, 0.3, 40.0}) {
+    for (const double error : {0.2, -3.0, 90.0}) {
+      for (const int side : {-1, 0, 1}) {
+        const auto loss = [&](double step) {
+          double total = 0;
+          for (int n = -4000; n <= 4000; ++n) {
+            const double z = n / 400.0;
+            const double t = (error + step + std::sqrt(variance) * z) / law.scale;
+            total += (side == 0 ? student_3_density(t) / law.scale : student_3_below(side * t)) *
+                     std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi) / 400;
+          }
+          return -std::log(total);
+        };
+        const NoiseLaw::Fit fit = law.fit(error, variance, side);
+        EXPECT_NEAR(fit.loss, loss(0), 1e-6) << variance << ' ' << error << ' ' << side;
+        EXPECT_NEAR(fit.slope, (loss(1e-3) - loss(-1e-3)) / 2e-3, 1e-4);
+        EXPECT_NEAR(fit.curvature, (loss(1e-2) - 2 * loss(0) + loss(-1e-2)) / 1e-4, 5e-3);
+      }
+    }
+  }
+}
+
+// From the tables of Student's t, at 97.5%.
+TEST(NoiseLaws, HaveThePublishedQuantiles) {
+  for (const auto& [dof, t] : {std::pair{1.0, 12.7062}, {3, 3.18245}, {30, 2.04227}})
+    EXPECT_TRUE(is_close(NoiseLaw{2, dof}.quantile(-1.959964), -2 * t, 1e-5));
+}
+
+TEST(HeavyTails, LossIsTheLogDensityOrTheLogProbabilityOfALimit) {
+  ObservationOptions given{"student_t", to_rows(readout()), {0, 0, 0}, {0.5, 2, 0.1}, {}, {}};
+  given.dof = {3};
+  Observer observer(given, awkward_moments(channels));
+  const Vector row = Eigen::Vector3d(7, censored({1.5, -1}), censored({0.25, 1}));
+  const double expected =
+      -std::log(student_3_density(14) / 0.5 * student_3_below(0.75) * student_3_below(-2.5));
+  EXPECT_TRUE(is_close(observer.loss(row, Vector::Zero(2), Matrix::Zero(2, 2)), expected, 1e-7));
 }
 
 TEST(Poisson, SignalHasTheMomentsOfTheRate) {

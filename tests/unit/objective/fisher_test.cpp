@@ -53,7 +53,8 @@ class MomentLine {
     Fisher fisher(problem_->model, *problem_->posterior, part_->partition, degree_);
     double total = 0;
     for_each_batch<double>(part_->partition, [&](const SegmentBatch<double>& batch) {
-      fisher.assemble(batch, times_, objective_->grading_of(batch, {}), {part_->points, gradient, gradient});
+      fisher.assemble(batch, times_, objective_->grading_of(batch, {}),
+                      {part_->points, gradient, gradient});
       for (Index lane = 0; lane < batch.count; ++lane) {
         for (const Fisher::Curve& curve : fisher.curves) {
           const Vector x = unknowns(*batch.segments[lane], curve.entries);
@@ -100,7 +101,8 @@ Options fisher_options(const char* drift, int dim, int degree, int block_size) {
 }
 
 TEST(FisherSystem, HasTheGradientInTheMoments) {
-  for (const auto& [dim, degree, block] : {std::tuple{1, 1, 1}, {2, 4, 2}, {3, 3, 3}, {3, 2, 1}, {5, 2, 2}}) {
+  for (const auto& [dim, degree, block] :
+       {std::tuple{1, 1, 1}, {2, 4, 2}, {3, 3, 3}, {3, 2, 1}, {5, 2, 2}}) {
     SCOPED_TRACE(fmt::format("{} states in blocks of {}, degree {}", dim, block, degree));
     ToyProblem problem(fisher_options("neural", dim, degree, block));
     problem.disturb();
@@ -112,7 +114,8 @@ TEST(FisherSystem, HasTheGradientInTheMoments) {
 
 TEST(FisherSystem, IsTheHessianOfALinearGaussianModel) {
   const NumberRows trials{{0, 0.3, 0.31, 1, 4}, {0, 1}, {0, 1, 2, 2, 3, 5, 6}};
-  for (const auto& [dim, degree, block] : {std::tuple{1, 1, 1}, {2, 4, 2}, {3, 3, 3}, {4, 2, 4}, {4, 2, 1}, {5, 3, 2}}) {
+  for (const auto& [dim, degree, block] :
+       {std::tuple{1, 1, 1}, {2, 4, 2}, {3, 3, 3}, {4, 2, 4}, {4, 2, 1}, {5, 3, 2}}) {
     SCOPED_TRACE(fmt::format("{} states in blocks of {}, degree {}", dim, block, degree));
     ToyProblem problem(fisher_options("linear", dim, degree, block), trials);
     problem.disturb();
@@ -130,15 +133,15 @@ TEST(ModelFisher, IsTheCurvatureOfTheLossInTheDriftsOffsets) {
   const Part& part = problem.whole;
   const Range all{0, std::ssize(part.partition.mesh.segments)};
   const TimeRule times = TimeRule::lobatto(12);
-  const Pass pass{std::span(&all, 1), &times};
-  const auto objective = make_objective(
-      model, *problem.posterior, part.partition,
-      PathSettings::for_training(spec_of(problem.options.correction), model, true),
-      Precision::double_precision);
+  const Pass pass{.runs = std::span(&all, 1), .times = &times, .doubling_time = 1};
+  const auto objective =
+      make_objective(model, *problem.posterior, part.partition,
+                     PathSettings::for_training(spec_of(problem.options.correction), model, true),
+                     Precision::double_precision);
   const Index offset = model.parameters.slot("drift.offset").offset;
   const std::vector<Index> entries{offset, offset + 1};
-  const Matrix fisher =
-      model_fisher(model, *problem.posterior, part.partition, part.points, entries, *objective, pass);
+  const Matrix fisher = model_fisher(model, *problem.posterior, part.partition, part.points,
+                                     entries, *objective, pass);
   for (const Index i : {0, 1}) {
     const auto loss = [&](double step) {
       model.parameters.values()[entries[i]] += step;

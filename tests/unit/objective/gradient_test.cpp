@@ -167,6 +167,47 @@ TEST(ElementGradient, MatchesDifferencesForCountsAndCorrelatedNoise) {
   }
 }
 
+TEST(ElementGradient, MatchesDifferencesForDispersedAndBinomialCounts) {
+  for (const auto& [kind, link] : {std::pair{"negative_binomial", "log"},
+                                   {"negative_binomial", "logistic"},
+                                   {"binomial", "logistic"}}) {
+    Options options = problem_options("elements", "neural");
+    options.model.observation.kind = kind;
+    options.model.observation.link = link;
+    options.model.observation.size = {0.7, 30};
+    ToyProblem problem(options);
+    const Numbers trials(problem.trial_times.time.size(), kind[0] == 'b' ? 4096 : 1.5);
+    problem.trial_times.exposure = trials;
+    expect_gradient(problem, TimeRule::stratified(1), false);
+  }
+}
+
+TEST(ElementGradient, MatchesDifferencesForHeavyTailsAndCensoredCells) {
+  for (const char* kind : {"gaussian", "student_t"}) {
+    Options options = problem_options("elements", "neural");
+    options.model.observation.kind = kind;
+    options.model.observation.dof = {3, 25};
+    ToyProblem problem(options, {{0, 1, 2.5}, {1}});
+    for (int n = 0; double& value : problem.whole.partition.values) {
+      if (++n % 3 == 0 && !std::isnan(value)) value = censored({value, n % 2 == 0 ? 1 : -1});
+    }
+    expect_gradient(problem, TimeRule::stratified(1), false);
+  }
+}
+
+TEST(ElementGradient, MatchesDifferencesForADiffusionThatDependsOnTheState) {
+  for (const char* drift : {"linear", "neural"}) {
+    for (const int block_size : {1, 3}) {
+      Options options = problem_options("elements", drift, 3);
+      options.model.diffusion.kind = "neural";
+      options.posterior.covariance = "block";
+      options.posterior.block_size = block_size;
+      ToyProblem problem(options, {{0, 1, 2.5}, {1}});
+      expect_gradient(problem, TimeRule::stratified(1), true);
+    }
+  }
+}
+
 TEST(ElementGradient, MatchesDifferencesWithKnownInputs) {
   for (const std::string drift : {"linear", "mlp", "neural", "polynomial", "user"}) {
     for (int degree = 0; degree <= (drift == "user" ? 1 : 2); ++degree) {

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 
+#include "deck/validate.hpp"
 #include "posterior/first_guess.hpp"
 #include "support/problem.hpp"
 
@@ -158,6 +159,7 @@ Units awkward_units(Index dim, Index channels) {
 DataMoments awkward_moments(Index channels, Index inputs) {
   const Units units = awkward_units(1, channels);
   DataMoments moments{units.time, units.channels, {}, Numbers(channels, 0.9)};
+  moments.ceiling = {Numbers(channels, 9), Numbers(channels, 3)};
   moments.inputs = awkward_units(inputs, 0).states;
   for (Index i = 0; i < channels; ++i) {
     for (Index j = 0; j < channels; ++j) {
@@ -218,7 +220,7 @@ ToyProblem::ToyProblem(const Options& given, const NumberRows& trials, Index cha
   if (!track.time.empty()) trial_times.tracks.assign(trials.size(), &track);
   for (double& value : values) {
     value = samples.number() < -0.6 ? std::numeric_limits<double>::quiet_NaN() : samples.number();
-    if (options.model.observation.kind == "poisson") value = std::round(4 * std::abs(value));
+    if (counts_by(options.model.observation.kind)) value = std::round(4 * std::abs(value));
   }
   model.start(options.model, start);
   whole = part(0, 1);

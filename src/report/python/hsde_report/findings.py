@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .assumptions import failed_assumptions
 from .run import Run, floats
 from .skill import BASELINES
 
@@ -138,6 +139,10 @@ def forecasts(run: Run) -> Iterator[Finding]:
         )
 
 
+def assumptions(run: Run) -> Iterator[Finding]:
+    return (Finding(*failure) for failure in failed_assumptions(run))
+
+
 def findings(run: Run) -> list[Finding]:
-    checks = (convergence, loose_bound, collapse, forecasts)
+    checks = (convergence, loose_bound, collapse, forecasts, assumptions)
     return [finding for check in checks for finding in check(run)]

@@ -18,7 +18,7 @@ def state_names(run: Run) -> list[str]:
     ):
         return [f"state {k + 1}" for k in range(run.states)]
     prefix = "" if run.transform == "none" else f"{run.transform} "
-    return [prefix + label(name) for name in run.channels]
+    return ["log " * int(run.log_scale[d]) + prefix + label(x) for d, x in enumerate(run.channels)]
 
 
 def read_paths(run: Run) -> tuple[Floats, Floats]:

@@ -41,7 +41,7 @@ def parts(run: Run) -> Picture:
             values = level + states[:, block] @ readout["matrix"][d, block]
             axes.plot(time, values, color=MODEL)
     for axes, d in zip(grid[0], channels, strict=True):
-        axes.set_title(label(run.channels[d]))
+        axes.set_title("log " * int(run.log_scale[d]) + label(run.channels[d]))
     for axes in grid[-1]:
         if run.dated:
             axes.xaxis_date()

@@ -57,15 +57,21 @@ def draw_in_order(axes: Axes, residuals: Floats) -> None:
     axes.set(title="in order", xlabel="row, trial after trial", ylabel="residual")
 
 
+def normal_scores(levels: Floats) -> Floats:
+    seen = np.isfinite(levels)
+    scores = np.full_like(levels, np.nan)
+    distinct, places = np.unique(levels[seen], return_inverse=True)
+    scores[seen] = np.array([NormalDist().inv_cdf(level) for level in distinct])[places]
+    return scores
+
+
 def residuals(run: Run) -> Picture:
     with run.computed("residuals.h5") as file:
         levels, trial = file["level"][:], file["trial"][:]
     seen = np.isfinite(levels)
     if not seen.any():
         raise LeftOut("Every prediction diverged.")
-    scores = np.full_like(levels, np.nan)
-    distinct, places = np.unique(levels[seen], return_inverse=True)
-    scores[seen] = np.array([NormalDist().inv_cdf(level) for level in distinct])[places]
+    scores = normal_scores(levels)
 
     figure = new_figure(2, 2.3)
     cells = figure.add_gridspec(2, 6)

@@ -67,7 +67,11 @@ class Run:
         self.dated = bool(results["data/dated"][()])
         self.transform: str = self.setting("data.transform", "none")
         self.is_structured: bool = self.setting("model.memory") is not None
-        self.has_counts: bool = self.setting("model.observation.kind") == "poisson"
+        self.law: str = self.setting("model.observation.kind", "gaussian")
+        self.has_counts = self.law not in ("gaussian", "student_t")
+        self.log_scale = floats(
+            results["internal/units"].get("channel_log_scale", np.zeros(len(self.channels)))
+        )
 
         # results.h5 may have been copied without the rest of its folder.
         self.summary: dict[str, Any] = json.loads(text_of(self.folder / "summary.json") or "{}")

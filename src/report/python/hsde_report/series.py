@@ -30,12 +30,12 @@ def as_given(run: Run, values: Floats) -> Floats:
 
 
 def posterior_band(run: Run, channel: int, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
-    if run.has_counts:  # a rate is log-normal, but for its ceiling
+    if run.has_counts or run.log_scale[channel]:  # it is log-normal, but for a ceiling
         variance = np.log1p((sd / mean) ** 2)
         median, factor = mean * np.exp(-variance / 2), np.exp(REACH * np.sqrt(variance))
         observation = run.results["model/observation"]
         ceiling = observation["ceiling"][channel] if "ceiling" in observation else np.inf
-        return median / factor, np.minimum(median * factor, ceiling)
+        return as_given(run, median / factor), as_given(run, np.minimum(median * factor, ceiling))
     return as_given(run, mean - REACH * sd), as_given(run, mean + REACH * sd)
 
 

@@ -21,6 +21,14 @@ class Table:
 def number(value: float | None) -> str:
     return "none" if value is None else f"{value:.4g}"
 
+LAWS = {
+    "gaussian": "Gaussian noise",
+    "student_t": "heavy-tailed noise",
+    "poisson": "Poisson counts",
+    "negative_binomial": "negative binomial counts",
+    "binomial": "binomial counts",
+}
+
 
 def few(values: list[float]) -> str:
     if len(values) > 6:
@@ -35,7 +43,7 @@ def facts(run: Run) -> dict[str, str]:
         "Data": f"{len(run.trial_rows):,} trial(s) of {len(run.channels):,} channel(s); "
         f"{split - start:,} rows fitted and {end - split:,} held out{transform}",
         "Model": f"{run.states} state(s), a {run.setting('model.drift.kind')} drift, and "
-        f"{'Poisson counts' if run.has_counts else 'Gaussian noise'}",
+        f"{LAWS[run.law]}",
     }
     if run.fit_id:
         found["Fit"] = run.fit_id

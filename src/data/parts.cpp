@@ -1,4 +1,4 @@
-#include "ladder/parts.hpp"
+#include "data/parts.hpp"
 
 #include <algorithm>
 
