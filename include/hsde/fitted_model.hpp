@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "hsde/dynamics.hpp"
 #include "hsde/error.hpp"
 #include "hsde/paths.hpp"
 #include "hsde/scores.hpp"
@@ -52,6 +53,13 @@ class FittedModel {
   std::shared_ptr<const Fitted> contents_;
 };
 
+/// A sensor in a field whose POD coefficients the model has learned.
+struct Probe {
+  std::string name;                    ///< its channel in the data
+  std::vector<std::int64_t> position;  ///< an index along each axis of the field, from 0
+  double noise = 0;                    ///< its standard deviation
+};
+
 /// Data for a fitted model, read as it read its own. With neither files nor a series, its own.
 struct NewData {
   std::vector<std::filesystem::path> files{};
@@ -63,6 +71,9 @@ struct NewData {
   /// of a series.
   std::vector<std::filesystem::path> input_files{};
   std::optional<Series> inputs{};
+  /// For `infer` and `forecast`: the data are of these, in the field of this basis.h5.
+  std::vector<Probe> probes{};
+  std::filesystem::path basis{};
 };
 
 /// Where a result goes.
@@ -95,6 +106,10 @@ Forecast forecast(MPI_Comm comm, const FittedModel& model, const ForecastOptions
 /// may be set.
 SamplePaths sample(MPI_Comm comm, const FittedModel& model, const SampleOptions& options = {},
                    const NewData& data = {}, const Output& output = {});
+
+/// Finds the fixed points, the cycles and the largest Lyapunov exponent of the drift.
+Analysis analyze(MPI_Comm comm, const FittedModel& model, const AnalyzeOptions& options = {},
+                 const Output& output = {});
 
 /// Scores the model on held-out rows, beside simple baselines.
 Scores evaluate(MPI_Comm comm, const FittedModel& model, const EvaluateOptions& options = {},

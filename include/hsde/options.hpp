@@ -82,6 +82,7 @@ struct DriftOptions {
 struct DiffusionOptions {
   std::string kind = "diagonal";
   std::variant<Numbers, NumberRows> scale;  ///< G: its diagonal, or all of it
+  std::optional<int> hidden{};
 };
 
 struct ObservationOptions {
@@ -96,6 +97,8 @@ struct ObservationOptions {
   Numbers dof{}, size{};
   std::optional<int> trials{};
   std::optional<std::vector<std::string>> log_scale{};
+  std::optional<std::string> readout{};
+  std::optional<int> hidden{};
 };
 
 struct InitialOptions {

@@ -1,6 +1,7 @@
 #include "hsde/fit.hpp"
 
 #include "api/new_data.hpp"
+#include "api/probes.hpp"
 #include "deck/validate.hpp"
 #include "inference/overview.hpp"
 #include "plan/structure.hpp"
@@ -58,7 +59,6 @@ class Job {
                                     : propose_fit(data, request.given);
       work.course.training = start_training(data, proposal, request.fitted);
       warnings = proposal.warnings;
-      if (!proposal.remark.empty()) warnings.push_back(proposal.remark);
     }
     show(work, ready);
     for (const std::string& warning : warnings) driver.notify(warning);
@@ -120,7 +120,7 @@ class Job {
     keep_checkpoints();
     if (work.ladder) {
       const bool chosen = work.ladder->run(driver);
-      work.course = work.ladder->winner(driver.notify);
+      work.course = work.ladder->winner();
       if (chosen) work.ladder.reset();
       driver.checkpoint();
       if (!chosen) return false;
@@ -179,7 +179,8 @@ Fit fit(MPI_Comm comm, const Options& options, const Series& series, const RunOp
 }
 
 Fit infer(MPI_Comm comm, const FittedModel& model, const NewData& data, const RunOptions& run) {
-  const Fitted& fitted = model.contents();
+  const FittedModel probed = with_probes(comm, model, data);
+  const Fitted& fitted = probed.contents();
   if (!is_new(data)) refuse("Inference needs new data. Give files or a series.");
   Job job(comm, run, files_of(fitted, data));
   if (job.folder && holds_fit(*job.folder)) {

@@ -1,5 +1,7 @@
 #include "analysis/evaluate.hpp"
+#include "analysis/portrait.hpp"
 #include "api/new_data.hpp"
+#include "api/probes.hpp"
 #include "simulate/simulate.hpp"
 #include "store/predictions.hpp"
 
@@ -47,7 +49,8 @@ PosteriorTable posterior(MPI_Comm comm, const FittedModel& model) {
 
 Forecast forecast(MPI_Comm comm, const FittedModel& model, const ForecastOptions& options,
                   const NewData& data, const Output& output) {
-  const Call call(comm, model, data, output, forecast_files);
+  const FittedModel probed = with_probes(comm, model, data);
+  const Call call(comm, probed, data, output, forecast_files);
   const DataOptions reading = options_for(*call.fitted, data).data;
   Forecast result =
       forecast(*call.fitted, call.data, is_new(data) ? &reading : nullptr, options, call.notify);
@@ -70,8 +73,18 @@ SamplePaths sample(MPI_Comm comm, const FittedModel& model, const SampleOptions&
   return result;
 }
 
+Analysis analyze(MPI_Comm comm, const FittedModel& model, const AnalyzeOptions& options,
+                 const Output& output) {
+  const Call call(comm, model, {}, output, analysis_files);
+  Analysis analysis = analyze(*call.fitted, call.data, options);
+  if (call.folder) write_analysis(*call.folder, *call.fitted, analysis);
+  return analysis;
+}
+
 Scores evaluate(MPI_Comm comm, const FittedModel& model, const EvaluateOptions& options,
                 const NewData& data, const Output& output) {
+  if (!data.probes.empty())
+    refuse("Probes are for `infer` and `forecast`. Evaluate what `infer` gives.");
   const Call call(comm, model, data, output, scores_files, options.truth);
   const Fitted& fitted = *call.fitted;
   const Dataset own = is_new(data) ? fitted.data_on(call.comm) : call.data;

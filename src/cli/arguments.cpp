@@ -30,6 +30,39 @@ void add_inputs(CLI::App& app, std::vector<Path>& inputs) {
       ->allow_extra_args(false);
 }
 
+/// Of NAME=X,Y,...:Z. There are no numbers unless all are.
+std::pair<std::string, Numbers> named_numbers(const std::string& text) {
+  const std::size_t equals = text.rfind('=');
+  if (equals == std::string::npos) return {};
+  Numbers numbers;
+  for (const std::string& part : CLI::detail::split(text.substr(equals + 1), ':')) {
+    for (const std::string& word : CLI::detail::split(part, ',')) {
+      if (!CLI::detail::lexical_cast(word, numbers.emplace_back())) return {};
+    }
+  }
+  return {text.substr(0, equals), numbers};
+}
+
+void add_probes(CLI::App& app, Overrides& overrides) {
+  const auto take = [&overrides](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const auto [name, numbers] = named_numbers(text);
+      const auto is_index = [](double x) { return x == std::floor(x) && std::abs(x) < 1e15; };
+      if (numbers.size() < 2 || text.find(':', name.size()) == std::string::npos ||
+          !std::all_of(numbers.begin(), numbers.end() - 1, is_index))
+        refuse(R"(--probe is "{}". Give NAME=INDEX,INDEX,...:NOISE.)", text);
+      overrides.probes.push_back({name, {numbers.begin(), numbers.end() - 1}, numbers.back()});
+    }
+  };
+  auto* basis = app.add_option("--basis", overrides.basis, "The basis.h5 of the probes' field")
+                    ->type_name("BASIS");
+  app.add_option_function<std::vector<std::string>>(
+         "--probe", take, "A column of --data that measures one cell of the field; may be repeated")
+      ->type_name("NAME=INDEX,...:NOISE")
+      ->allow_extra_args(false)
+      ->needs(basis);
+}
+
 void add_out(CLI::App& app, Path& out, const std::string& by_default) {
   app.add_option("--out", out, "The folder to write (default: " + by_default + ")")
       ->type_name("DIR");
@@ -93,6 +126,7 @@ void define(CLI::App& app, InferCommand& infer) {
   add_run(app, infer.run);
   add_overrides(app, infer.overrides);
   app.get_option("--data")->required();
+  add_probes(app, infer.overrides);
   add_job_flags(app, infer.job, "RUN/infer");
 }
 
@@ -121,6 +155,7 @@ void define(CLI::App& app, ForecastCommand& forecast) {
   add_run(app, forecast.run);
   add_overrides(app, forecast.overrides);
   add_inputs(app, forecast.overrides.input_files);
+  add_probes(app, forecast.overrides);
   app.add_option("--horizon", options.horizon, "How far ahead (default: ten typical gaps)");
   app.add_option("--step", options.step, "The time between records (default: the typical gap)");
   app.add_option("--from", options.from, "The origin (default: each trial's last fitted row)")
@@ -148,6 +183,18 @@ void define(CLI::App& app, EvaluateCommand& evaluate) {
   add_skip(app, options.parts);
   add_draws(app, options);
   add_out(app, evaluate.out, "RUN/evaluate");
+}
+
+void define(CLI::App& app, AnalyzeCommand& analyze) {
+  add_run(app, analyze.run);
+  const auto vary = [&analyze](const std::string& text) {
+    const auto [name, numbers] = named_numbers(text);
+    if (numbers.size() != 2) refuse(R"(--vary is "{}". Give INPUT=FROM:TO.)", text);
+    analyze.options.vary = {name, numbers[0], numbers[1]};
+  };
+  app.add_option_function<std::string>("--vary", vary, "Follow them along a known input")
+      ->type_name("INPUT=FROM:TO");
+  add_out(app, analyze.out, "RUN/analyze");
 }
 
 void define(CLI::App& app, ReportCommand& report) {
@@ -252,6 +299,9 @@ Command parse_arguments(std::vector<std::string> words) {
   add_command<EvaluateCommand>(app, chosen, "evaluate",
                                "Score a fitted model on held-out data, beside simple baselines",
                                "hsde evaluate counts.run --data more_counts.csv --leads 5");
+  add_command<AnalyzeCommand>(app, chosen, "analyze",
+                              "Find the fixed points, cycles and Lyapunov exponent of the drift",
+                              "hsde analyze wake.run --vary reynolds=40:100");
   add_command<ReportCommand>(app, chosen, "report",
                              "Draw a fitted model, and warn of what looks wrong",
                              "hsde report counts.run");

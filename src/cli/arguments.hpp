@@ -17,7 +17,7 @@ namespace hsde::cli {
 
 using Path = std::filesystem::path;
 
-/// --data, --set and --inputs.
+/// --data, --set, --inputs and --probe.
 using Overrides = NewData;
 
 /// Where and for how long a command trains.
@@ -68,6 +68,11 @@ struct EvaluateCommand {
   EvaluateOptions options;
 };
 
+struct AnalyzeCommand {
+  Path run, out;
+  AnalyzeOptions options;
+};
+
 struct ReportCommand {
   Path run, out;
   ReportOptions options;
@@ -89,9 +94,9 @@ struct SimulateCommand {
   SyntheticOptions options;
 };
 
-using Command =
-    std::variant<Print, FitCommand, CheckCommand, InferCommand, SampleCommand, ForecastCommand,
-                 EvaluateCommand, ReportCommand, PodCommand, DecodeCommand, SimulateCommand>;
+using Command = std::variant<Print, FitCommand, CheckCommand, InferCommand, SampleCommand,
+                             ForecastCommand, EvaluateCommand, AnalyzeCommand, ReportCommand,
+                             PodCommand, DecodeCommand, SimulateCommand>;
 
 /// `words` follow the program's name. Bad usage is an Error.
 [[nodiscard]] Command parse_arguments(std::vector<std::string> words);

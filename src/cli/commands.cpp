@@ -4,6 +4,7 @@
 
 #include "cli/drawing.hpp"
 #include "simulate/synthetic/synthetic.hpp"
+#include "store/predictions.hpp"
 #include "store/run_folder.hpp"
 
 namespace hsde::cli {
@@ -64,6 +65,12 @@ class Commands {
     console_->print(describe(
         evaluate(comm_->get(), model_of(command), command.options, command.overrides, out)));
     return wrote(out.folder / "scores.json");
+  }
+
+  int operator()(const AnalyzeCommand& command) const {
+    const Output out = output_of(command, "analyze");
+    console_->print(describe(analyze(comm_->get(), model_of(command), command.options, out)));
+    return wrote(out.folder / "analysis.json");
   }
 
   int operator()(const ReportCommand& command) const {

@@ -117,6 +117,20 @@ Dataset Dataset::with_cells(const std::vector<Cell>& cells) const {
   return other;
 }
 
+Dataset Dataset::with_channels(const std::vector<std::string>& names) const {
+  const std::size_t rows = block_->size() / channels_.size();
+  Numbers values(rows * names.size(), NAN);
+  for (std::size_t d = 0; d < names.size(); ++d) {
+    const std::size_t own = std::ranges::find(channels_, names[d]) - channels_.begin();
+    for (std::size_t row = 0; own < channels_.size() && row < rows; ++row)
+      values[row * names.size() + d] = (*block_)[row * channels_.size() + own];
+  }
+  Dataset other = *this;
+  other.channels_ = names;
+  other.block_ = std::make_shared<const Numbers>(std::move(values));
+  return other;
+}
+
 bool Dataset::has_censored_cells() const {
   const auto is_censored = [](double cell) { return limit_of(cell).has_value(); };
   return comm_->any(std::ranges::any_of(*block_, is_censored));

@@ -63,6 +63,8 @@ class Dataset {
   /// The same rows, with other values in some `cells`. A rank need know only those of its
   /// `local_range` of the rows.
   [[nodiscard]] Dataset with_cells(const std::vector<Cell>& cells) const;
+  /// The same rows, with these channels; one that the data lack is missing. Not collective.
+  [[nodiscard]] Dataset with_channels(const std::vector<std::string>& names) const;
   /// Only the `fitted` rows of `trials`. Not collective.
   [[nodiscard]] Dataset subset(std::vector<Trial> trials) const;
   /// The same rows, with the inputs that `later` names replaced, each from its first time there on.

@@ -165,6 +165,11 @@ void check(const ObservationOptions& observation) {
     refuse(
         R"(model.observation.correlation is set, but its covariance is "diagonal". Remove one.)");
   }
+  one_of("model.observation.readout", observation.readout, {"linear", "neural"});
+  between("model.observation.hidden", observation.hidden, 1, 4096);
+  if (observation.hidden && observation.readout != "neural")
+    refuse(
+        R"(model.observation.hidden is for model.observation.readout = "neural". Set that, or remove it.)");
   one_of("model.observation.link", observation.link, {"log", "logistic"});
   for (const double rate : observation.ceiling) positive("model.observation.ceiling", rate);
   if (!observation.ceiling.empty() && observation.link == "log") {
@@ -205,12 +210,17 @@ void check(const ModelOptions& model) {
            {"drift", "drift.matrix", "drift.offset", "drift.input_matrix", "drift.network",
             "drift.terms", "diffusion", "diffusion.scale", "observation", "observation.matrix",
             "observation.offset", "observation.noise", "observation.ceiling", "observation.dof",
-            "observation.size", "initial", "initial.mean", "initial.covariance"});
+            "observation.size", "observation.network", "initial", "initial.mean",
+            "initial.covariance"});
   }
   check(model.drift);
   if (const auto* diagonal = std::get_if<Numbers>(&model.diffusion.scale)) {
     standard_deviations("model.diffusion.scale", *diagonal);
   }
+  between("model.diffusion.hidden", model.diffusion.hidden, 1, 4096);
+  if (model.diffusion.hidden && model.diffusion.kind != "neural")
+    refuse(
+        R"(model.diffusion.hidden is for model.diffusion.kind = "neural". Set that, or remove it.)");
   check(model.observation);
 }
 
@@ -267,7 +277,7 @@ void check(const CorrectionOptions& correction) {
 
 void check(const TrainOptions& train) {
   if (!train.optimizer.empty())
-    one_of("train.optimizer", train.optimizer, {"natural", "adam", "lbfgs"});
+    one_of("train.optimizer", train.optimizer, {"natural", "adam", "lbfgs", "least_squares"});
   between("train.steps", train.steps, 0, 100'000'000);
   positive("train.learning_rate", train.learning_rate);
   one_of("train.schedule", train.schedule, {"cosine", "constant"});
@@ -299,6 +309,37 @@ void check_deterministic(const TrainOptions& train, const CorrectionOptions& cor
         R"("quadrature" or "taylor")");
 }
 
+/// It solves for the last layers of networks with one hidden layer, and starts from no values.
+void check_least_squares(const Options& options) {
+  const ModelOptions& model = options.model;
+  const DriftOptions& drift = model.drift;
+  ModelOptions plain;
+  plain.latent_dim = model.latent_dim;
+  if (drift.kind == "neural") plain.drift.kind = drift.kind;
+  if (drift.hidden.size() == 1) plain.drift.hidden = drift.hidden;
+  if (drift.activation == "tanh") plain.drift.activation = drift.activation;
+  if (drift.weight_precision == 0) plain.drift.weight_precision = 0;
+  if (model.diffusion.kind == "neural") plain.diffusion = {"neural", {}, model.diffusion.hidden};
+  if (model.observation.kind == "gaussian") plain.observation.kind = "gaussian";
+  if (model.observation.covariance == "diagonal") plain.observation.covariance = "diagonal";
+  plain.observation.log_scale = model.observation.log_scale;
+  plain.observation.readout = model.observation.readout;
+  plain.observation.hidden = model.observation.hidden;
+  auto allowed = deck_entries({{}, plain, {}, {}, {}, {}});
+  std::string objection = drift.user                ? "a drift of your own"
+                          : expects_counts(options) ? "counts"
+                                                    : "";
+  if (!options.posterior.kind.empty() && options.posterior.kind != "elements")
+    objection = "posterior.kind";
+  for (const auto& [key, value] : deck_entries({{}, model, {}, {}, {}, {}})) {
+    if (allowed[key] != value) objection = key;
+  }
+  if (objection.empty()) return;
+  refuse(R"(train.optimizer = "least_squares" fits networks of one tanh layer to smooth rows, and )"
+         "cannot go with {}. Remove one.",
+         objection);
+}
+
 void check_structure(const Options& options) {
   const ModelOptions& model = options.model;
   between("model.memory", model.memory, 0, 16);
@@ -324,6 +365,7 @@ void check_structure(const Options& options) {
 std::string key_that_names_model(const Options& options) {
   if (options.model.drift.user) return "a drift of your own";
   if (expects_counts(options) && is_structured(options.model)) return "counts";
+  if (options.train.optimizer == "least_squares") return "train.optimizer";
   // What is left of the model, once all that leaves its structure open is taken out.
   Options rest;
   ModelOptions& model = rest.model = options.model;
@@ -337,6 +379,7 @@ std::string key_that_names_model(const Options& options) {
     if (drift.kind == "linear" || drift.kind == "neural") model.drift.kind.clear();
     model.latent_dim.reset();
     model.diffusion.kind = DiffusionOptions{}.kind;
+    model.diffusion.hidden.reset();
     model.drift.hidden.clear();
     model.drift.activation.reset();
     model.drift.weight_precision.reset();
@@ -347,6 +390,7 @@ std::string key_that_names_model(const Options& options) {
   rest.model = ModelOptions{kept.latent_dim, kept.fixed,       kept.drift,
                             kept.diffusion,  kept.observation, kept.initial};
   ObservationOptions& law = model.observation;
+  if (law.readout == "neural") return "model.observation.readout";
   law = {{}, law.matrix, law.offset, law.noise, {}, law.correlation};
   auto plain = deck_entries({});
   for (const auto& [key, value] : deck_entries(rest)) {
@@ -374,7 +418,8 @@ void validate(const Options& options) {
         "1 or 0.",
         options.correction.degree);
   }
-  if (options.train.optimizer == "lbfgs" || options.train.optimizer == "natural")
+  if (options.train.optimizer == "least_squares") check_least_squares(options);
+  if (!options.train.optimizer.empty() && options.train.optimizer != "adam")
     check_deterministic(options.train, options.correction);
   at_least("checkpoint.every_seconds", options.checkpoint.every_seconds, 0);
 }

@@ -137,7 +137,7 @@ void GaussianFilter::advance(Gaussian& state, const TrialRows& trial, Index row,
     const double smooth = knot < left * (1 - 1e-6) ? knot : left;
     const double count = smooth / std::max(longest, shortest) * (1 - 1e-9);
     piece.length = affine && forcing.is_piecewise_constant() ? smooth
-                   : pieces_ != Pieces::short_last ? smooth / std::ceil(count)
+                   : pieces_ != Pieces::short_last           ? smooth / std::ceil(count)
                                                              : smooth / std::max(count, 1.0);
     left -= piece.length;
     piece.half = transition_of(piece.drift, noise_, piece.length / 2);
@@ -149,15 +149,14 @@ void GaussianFilter::advance(Gaussian& state, const TrialRows& trial, Index row,
   }
 }
 
-double GaussianFilter::expected_loss(const TrialRows& trial, Index row, const Gaussian& about) {
+double GaussianFilter::expected_loss(const Gaussian& about) {
   for (Index k = 0; k < q_.mean.rows; ++k) q_.mean(k) = about.mean(k);
   broadcast(q_.covariance, view_of(about.covariance));
-  trial.load(row, y_);
   return model_->likelihood->convex_loss(q_, y_, q_bar_)[0];
 }
 
-Potential GaussianFilter::site(const TrialRows& trial, Index row, const Gaussian& about) {
-  expected_loss(trial, row, about);
+Potential GaussianFilter::site(const Gaussian& about) {
+  expected_loss(about);
   const Matrix precision = 2 * first_lane(q_bar_.covariance);
   return {precision, precision.lazyProduct(about.mean) - first_lane(q_bar_.mean)};
 }
@@ -194,27 +193,30 @@ GaussianFilter::Update GaussianFilter::update(Gaussian& state, const TrialRows& 
   constexpr int most_steps = 60;
   constexpr double tolerance = 1e-6;
   const bool exact = model_->model->likelihood->is_linear_gaussian();
-  if (const auto noise = model_->likelihood->channel_noise()) {
-    trial.load(row, y_);
-    if (!exact || y_.censored) return match_moments(state, *noise);
+  trial.load(row, y_);
+  if (y_.censored || model_->model->likelihood->has_heavy_tails()) {
+    for (Index k = 0; k < q_.mean.rows; ++k) q_.mean(k) = state.mean(k);
+    if (const auto noise = model_->likelihood->channel_noise(q_))
+      return match_moments(state, *noise);
   }
   const Gaussian prediction = state;
-  Update best{Potential::flat(state.mean.size()),
-              exact ? HUGE_VAL : expected_loss(trial, row, state)};
+  Update best{Potential::flat(state.mean.size()), exact ? HUGE_VAL : expected_loss(state)};
   double rate = 1;
   for (int step = 0; step < most_steps; ++step) {
-    Potential tried = site(trial, row, state);
+    Potential tried = site(state);
     tried.precision = rate * tried.precision + (1 - rate) * best.site.precision;
     tried.shift = rate * tried.shift + (1 - rate) * best.site.shift;
     double divergence = 0;
     Gaussian q = condition(prediction, tried, &divergence);
-    const double loss = divergence + expected_loss(trial, row, q);
+    const double loss = divergence + expected_loss(q);
     const double gain = best.loss - loss;
     if (exact || gain > 0) {
       best = {std::move(tried), loss};
       state = std::move(q);
     }
-    if (exact || std::abs(gain) < tolerance * rate) break;
+    if (exact || std::abs(gain) < tolerance * rate * (1 + 1e-3 * std::abs(best.loss)) ||
+        (step > 8 && rate < 1e-4))
+      break;
     rate = gain > 0 ? std::min(2 * rate, 1.0) : rate / 4;
   }
   return best;

@@ -57,9 +57,9 @@ class GaussianFilter {
   /// For the piece whose drift was fitted last.
   void fit_diffusion(Piece& piece);
   /// The Potential with the likelihood's expected slope and curvature under `about`.
-  [[nodiscard]] Potential site(const TrialRows& trial, Index row, const Gaussian& about);
+  [[nodiscard]] Potential site(const Gaussian& about);
   [[nodiscard]] AffineMap fit_drift(double time, const Forcing& forcing, const Gaussian& about);
-  double expected_loss(const TrialRows& trial, Index row, const Gaussian& about);
+  double expected_loss(const Gaussian& about);
 
   ModelKernels<double>* model_;
   Pieces pieces_;

@@ -46,7 +46,8 @@ Numbers unpacked(ConstLanes<double> row) {
 
 }  // namespace
 
-ParticleFilter::ParticleFilter(ModelKernels<double>& model, Index particles, std::int64_t seed, GaussianFilter::Pieces pieces)
+ParticleFilter::ParticleFilter(ModelKernels<double>& model, Index particles, std::int64_t seed,
+                               GaussianFilter::Pieces pieces)
     : model_(&model),
       exact_(model.model->is_linear_gaussian()),
       particles_(particles),

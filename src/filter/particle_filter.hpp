@@ -25,7 +25,8 @@ class ParticleFilter {
   /// They take over from the Gaussian filter this many rows before those that count.
   static constexpr Index lead_in = 16;
 
-  ParticleFilter(ModelKernels<double>& model, Index particles, std::int64_t seed, GaussianFilter::Pieces pieces = GaussianFilter::Pieces::equal);
+  ParticleFilter(ModelKernels<double>& model, Index particles, std::int64_t seed,
+                 GaussianFilter::Pieces pieces = GaussianFilter::Pieces::equal);
 
   /// Independent estimates of p(rows), given the `state` before them: one for each of `streams`,
   /// which key the draws.

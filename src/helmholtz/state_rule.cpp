@@ -49,7 +49,8 @@ Index StateRule::chunk() const {
 
 double StateRule::weight(Index point) const {
   if (point >= size_) return 0;
-  if (kind_ == Kind::turned_axes) return (point + 1 < size_ ? 1 : 4) / static_cast<double>(size_ + 3);
+  if (kind_ == Kind::turned_axes)
+    return (point + 1 < size_ ? 1 : 4) / static_cast<double>(size_ + 3);
   if (kind_ != Kind::quadrature) return 1 / static_cast<double>(size_);
   const Index nodes = std::ssize(axis_.nodes);
   double product = 1;
@@ -58,7 +59,8 @@ double StateRule::weight(Index point) const {
 }
 
 template <class T>
-void StateRule::fill_points(Lanes<T> z, Index first, const Draws<T>& draws, Purpose purpose, Lanes<T> work) const {
+void StateRule::fill_points(Lanes<T> z, Index first, const Draws<T>& draws, Purpose purpose,
+                            Lanes<T> work) const {
   fill(z, 0);
   for (Index j = 0; j < std::min(z.cols, size_ - first); ++j) {
     const Index point = first + j;
@@ -92,7 +94,9 @@ void StateRule::fill_points(Lanes<T> z, Index first, const Draws<T>& draws, Purp
   if (kind_ == Kind::turned_axes) turn(z, draws, purpose, work);
 }
 
-template void StateRule::fill_points(Lanes<double>, Index, const Draws<double>&, Purpose, Lanes<double>) const;
-template void StateRule::fill_points(Lanes<float>, Index, const Draws<float>&, Purpose, Lanes<float>) const;
+template void StateRule::fill_points(Lanes<double>, Index, const Draws<double>&, Purpose,
+                                     Lanes<double>) const;
+template void StateRule::fill_points(Lanes<float>, Index, const Draws<float>&, Purpose,
+                                     Lanes<float>) const;
 
 }  // namespace hsde

@@ -4,6 +4,7 @@
 
 #include "base/recover.hpp"
 #include "inference/envelope.hpp"
+#include "inference/optimizers.hpp"
 #include "inference/posterior_metric.hpp"
 
 namespace hsde {
@@ -18,8 +19,13 @@ Polynomial polynomial_of(const Plan& plan, const Model& model) {
 
 bool finish_on_likelihood(Course& course, Driver& driver) {
   const Problem& problem = course.training->problem;
-  if (!problem.plan.train.finishes || course.training->linear || !LikelihoodFit::suits(problem))
+  if (!problem.plan.train.finishes) return true;
+  if (course.training->linear) {
+    if (course.training->converged == 1)
+      problem.model->uncertainty = draw_structure(*course.training);
     return true;
+  }
+  if (!LikelihoodFit::suits(problem)) return true;
   if (!course.likelihood) course.likelihood.emplace();
   return course.likelihood->run(problem, *settled_model(problem), driver);
 }

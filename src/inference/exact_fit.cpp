@@ -24,6 +24,22 @@ class WholeFit {
   [[nodiscard]] Numbers save() const { return fit_.save(); }
   void restore(const Numbers& saved) { fit_.restore(saved); }
 
+  [[nodiscard]] Uncertainty uncertainty(Index rows) const {
+    constexpr double most_work = 4e9;  // about a second
+    const auto size = static_cast<double>(model_->dim() + model_->channels() + 4);
+    const auto passes = static_cast<double>(fit_.evaluations_to_draw(Uncertainty::draws) * rows);
+    if (passes * (1600 + std::pow(size, 3)) > most_work) return {};
+    const std::span<const double> fitted = model_->parameters.values();
+    Matrix offsets(Uncertainty::draws, fitted.size());
+    for (Index n = 0; const LinearSystem& system : fit_.draw_systems(Uncertainty::draws)) {
+      const std::span<double> own = row_of(offsets, n++);
+      std::ranges::copy(fitted, own.begin());
+      SystemLayout(*model_).write(system, own);
+      std::ranges::transform(own, fitted, own.begin(), std::minus());
+    }
+    return {Uncertainty::Of::everything, offsets};
+  }
+
  private:
   static SampleSize size_of(const Problem& problem) {
     const TrialTimes& times = problem.trial_times;
@@ -69,6 +85,12 @@ class ExactFit final : public Stage {
 };
 
 }  // namespace
+
+Uncertainty draw_structure(Training& training) {
+  WholeFit fit(training.problem, *training.linear);
+  fit.restore(training.exact_state);
+  return fit.uncertainty(training.problem.rows());
+}
 
 std::unique_ptr<Stage> make_exact_fit(Training& training) {
   Problem& problem = training.problem;

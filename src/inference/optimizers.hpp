@@ -25,5 +25,8 @@ inline constexpr Index lbfgs_vectors = 3 * lbfgs_history + 20;
 
 /// Quasi-Newton steps on the Kalman likelihood of an exact model.
 [[nodiscard]] std::unique_ptr<Stage> make_exact_fit(Training& training);
+/// Draws of a structured model that it has fitted. None where they would take long: the data are
+/// then many, and the model's wider variances stand in.
+[[nodiscard]] Uncertainty draw_structure(Training& training);
 
 }  // namespace hsde

@@ -7,9 +7,11 @@
 #include <cmath>
 #include <numeric>
 
+#include <numbers>
 #include "data/dates.hpp"
 #include "deck/deck.hpp"
 #include "inference/count_review.hpp"
+#include "linalg/spectrum.hpp"
 #include "parallel/memory.hpp"
 
 namespace hsde {
@@ -93,6 +95,7 @@ std::string describe_laws(const ModelOptions& model) {
                       : law.kind == "binomial"          ? ", seen through binomial counts"
                       : law.kind == "student_t"         ? ", with heavy-tailed noise"
                                                         : "";
+  if (law.readout == "neural") words += ", read out by a network";
   if (law.log_scale && !law.log_scale->empty())
     words += fmt::format(", on a log scale for {}", listed(*law.log_scale));
   return words +
@@ -161,6 +164,17 @@ void review_plan(const Problem& problem, const Notify& notify) {
 
 void review_fit(const Model& model, const Dataset& data, const Notify& notify) {
   review_ceilings(model, data, notify);
+  if (const Slot matrix = model.drift->is_affine() ? model.parameters.slot("drift.matrix") : Slot{};
+      matrix.size() > 0 && model.parameters.learned(matrix)) {
+    const double rate = eigenvalues_of(as_matrix(model.parameters[matrix]))[0].real();
+    // Slower growth does not show in a thousand gaps.
+    if (rate > 1e-4) {
+      notify(
+          fmt::format("The linear drift is unstable: its paths double in {:.3g}. If they should "
+                      R"(not grow, remove model.drift.kind, or set it to "neural".)",
+                      std::numbers::ln2 / rate * model.units.time));
+    }
+  }
   std::vector<std::string> channels;
   for (const Index d : model.likelihood->at_floor(model.parameters)) {
     channels.push_back(data.channels()[d]);

@@ -10,6 +10,7 @@
 #include "parallel/row_exchange.hpp"
 #include "plan/channel_means.hpp"
 #include "plan/defaults.hpp"
+#include "plan/least_squares.hpp"
 #include "plan/screening.hpp"
 #include "posterior/first_guess.hpp"
 
@@ -30,6 +31,20 @@ void load_rows(Partition& partition, const Dataset& data, const Units& units) {
   for (Index i = 0; i < std::ssize(partition.values); ++i) {
     partition.values[i] = units.channels.to_internal(i % partition.channels, partition.values[i]);
   }
+}
+
+void regress_model(Problem& problem) {
+  Model& model = *problem.model;
+  if (model.dim() > model.channels())
+    refuse(
+        "Least squares read the states off the channels, so they cannot be more. Lower "
+        "model.latent_dim.");
+  const SmoothStates known(*problem.data, model.units, model.dim());
+  if (!known.are_smooth() || !has_enough_rows(model, known)) {
+    refuse(R"(train.optimizer = "least_squares" needs smooth, whole rows: three for each of )"
+           "model.drift.hidden, and a dozen to a turn. Remove it.");
+  }
+  fit_by_least_squares(model, known, problem.plan.train.seed);
 }
 
 }  // namespace
@@ -58,10 +73,15 @@ Problem::Problem(const Dataset& dataset, Plan its_plan)
 
 void Problem::start(const Proposal& proposal, const Model* fitted) {
   if (fitted == nullptr) model->start(proposal.given_values, proposal.start);
+  StartingPoint first_guess = proposal.start;
+  if (fitted == nullptr && plan.train.regresses) {
+    regress_model(*this);
+    model->likelihood->suggest_states(model->parameters, first_guess);
+  }
   if (posterior) {
     const bool is_irregular = &regular_rows() != data;
     if (is_irregular) load_rows(partition, regular_rows(), model->units);
-    posterior->start(partition, proposal.start, model->parameters, points->entries());
+    posterior->start(partition, first_guess, model->parameters, points->entries());
     if (is_irregular) load_rows(partition, *data, model->units);
   }
   points->update_ghosts();

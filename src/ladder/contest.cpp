@@ -89,13 +89,15 @@ std::unique_ptr<Stage> make_scoring(const Model& model, const Dataset& data,
   return std::make_unique<Scoring>(model, data, plan, scales, scores);
 }
 
-// Neighbouring forecasts share rows, so the error is that of the means of runs of them.
+// Neighbouring forecasts share rows, so the error is that of runs of them. They are compared by
+// their ratio: as a difference, one disaster would be no more than a standard error.
 double lead_of(const Numbers& scores, const Numbers& rival, Index independent) {
   const Index count = std::ssize(scores);
   Numbers gains(std::clamp<Index>(independent, 2, std::min<Index>(count, 16)));
   for (Index n = 0; n < std::ssize(gains); ++n) {
     const Range run = even_part(count, n, std::ssize(gains));
-    gains[n] = (as_vector(rival) - as_vector(scores)).segment(run.begin, run.size()).mean();
+    gains[n] = std::log(as_vector(rival).segment(run.begin, run.size()).sum() /
+                        as_vector(scores).segment(run.begin, run.size()).sum());
   }
   const Estimate gain = mean_of(gains);
   return std::isinf(gain.value) ? gain.value : gain.value / gain.se;

@@ -5,10 +5,12 @@
 
 #include "base/recover.hpp"
 #include "data/parts.hpp"
+#include "deck/deck.hpp"
 #include "deck/validate.hpp"
 #include "filter/row_review.hpp"
 #include "inference/overview.hpp"
 #include "ladder/contest.hpp"
+#include "ladder/surface.hpp"
 #include "linear/saved_numbers.hpp"
 #include "plan/observation_law.hpp"
 #include "plan/structure.hpp"
@@ -27,6 +29,28 @@ constexpr std::size_t listed_structures = 5;
 Dataset contest_part(const Dataset& data, bool counts) {
   const Index rows = counts ? contest_counts / std::ssize(data.channels()) : contest_rows;
   return hold_out_quarter(part_of(data, std::clamp<Index>(rows, 400, contest_rows)));
+}
+
+bool may_lie_on_a_surface(const Options& options) {
+  Options training{{}, {}, options.posterior, options.correction, options.train, {}};
+  training.train.seed = 0;
+  const ObservationOptions& law = options.model.observation;
+  return deck_entries(training) == deck_entries({}) && !is_structured(options.model) &&
+         law.kind == "gaussian" && law.covariance != "full" && law.readout != "linear";
+}
+
+/// Any model follows smooth rows for a while, so they are forecast far ahead, from fewer origins.
+RollingPlan plan_far_ahead(const std::vector<Trial>& trials, Index least_leads) {
+  constexpr Index most_leads = 300;
+  constexpr std::size_t stride = 6;
+  Index longest = 0;
+  for (const Trial& trial : trials) longest = std::max(longest, trial.held_out.size());
+  RollingPlan plan =
+      plan_rolling(trials, {}, std::max(least_leads, std::min(longest / 3, most_leads)));
+  for (std::size_t n = 0; n * stride < plan.origins.size(); ++n)
+    plan.origins[n] = plan.origins[n * stride];
+  plan.origins.resize((plan.origins.size() + stride - 1) / stride);
+  return plan;
 }
 
 template <class Standings, class Archive>
@@ -61,7 +85,10 @@ Ladder::Ladder(const Dataset& data, Options given)
     warnings = proposal.warnings;
     scales_ = proposal.start.units.channels.scale;
   }
+  if (!counts_ && may_lie_on_a_surface(linear_->with_law(given_)))
+    surfaces_ = surface_dimensions(contest_, given_, linear_->units);
   forecasts_ = plan_rolling(contest_.timeline().trials, {}, std::llround(leads));
+  if (!surfaces_.empty()) forecasts_ = plan_far_ahead(contest_.timeline().trials, forecasts_.leads);
 }
 
 bool Ladder::has_contest() const {
@@ -92,6 +119,8 @@ std::vector<Ladder::Entrant> Ladder::measured_entrants() const {
     return open && structure.memory <= 1 && linear_->states(structure) == channels;
   };
   std::vector<Entrant> entrants{{linear}};
+  for (const int states : surfaces_) entrants.push_back({surface, states});
+  if (!surfaces_.empty()) return entrants;
   if (open) entrants.push_back({channel_network});
   if (!is_plain(linear_->chain().structure)) entrants.push_back({chain_network});
   if (linear_->noise_follows_level && channels <= few_channels)
@@ -100,6 +129,7 @@ std::vector<Ladder::Entrant> Ladder::measured_entrants() const {
 }
 
 Options Ladder::options_of(const Entrant& entrant) const {
+  if (entrant.kind == Entrant::Kind::surface) return for_surface(given_, entrant.states);
   if (entrant.kind != Entrant::Kind::counts) {
     Options options = linear_->with_law(given_);
     if (entrant.varying_diffusion) options.model.diffusion.kind = "neural";
@@ -112,7 +142,7 @@ Options Ladder::options_of(const Entrant& entrant) const {
 }
 
 std::unique_ptr<Training> Ladder::start(const Entrant& entrant, const Dataset& data,
-                                        const Options& options, const Notify& notify) const {
+                                        const Options& options) const {
   if (entrant.kind == Entrant::Kind::linear) {
     Plan plan = linear_->plan(data, options);
     plan.recipe.given = given_;
@@ -125,7 +155,6 @@ std::unique_ptr<Training> Ladder::start(const Entrant& entrant, const Dataset& d
       from_chain ? propose_network(data, options, linear_->chain().structure, linear_->units)
                  : propose_fit(data, options);
   proposal.plan.recipe.given = given_;
-  if (notify && !from_chain && !proposal.remark.empty()) notify(proposal.remark);
   auto training = start_training(data, proposal);
   if (from_chain) linear_->start_from_chain(training->problem);
   return training;
@@ -135,7 +164,9 @@ void Ladder::start_contestant() {
   const Entrant entrant = entrants()[standings_.size()];
   Options options = options_of(entrant);
   options.train.steps = std::min(options.train.steps.value_or(contest_steps), contest_steps);
-  contestant = start(entrant, contest_, options, {});
+  // A surface needs no posterior. Without noise, a linear fit would go on gaining digits for ever.
+  if (!surfaces_.empty()) options.train.steps = 0;
+  contestant = start(entrant, contest_, options);
 }
 
 bool Ladder::compete(Driver& driver, Standing& standing) {
@@ -160,7 +191,8 @@ bool Ladder::compete(Driver& driver, Standing& standing) {
 bool Ladder::run(Driver& driver) {
   const double began = MPI_Wtime() - seconds_;
   bool going = !linear_ || (counts_ && !has_contest()) || linear_->search(driver);
-  if (going && !counts_ && entrants().size() > 1) going = linear_->deepen(driver);
+  if (going && !counts_ && surfaces_.empty() && entrants().size() > 1)
+    going = linear_->deepen(driver);
   const std::size_t count = entrants().size();
   while (going && count > 1 && standings_.size() < count) {
     Standing standing;
@@ -195,7 +227,8 @@ std::size_t Ladder::best_entrant() const {
     } else if (counts_) {  // Its bands are not those of counts.
       wins = lead(rival, holder) > 2;
     } else {  // Between networks, more states must also earn a better bound on the likelihood.
-      wins = lead(rival, holder) > 1 && (best == 0 || rival.loss < holder.loss);
+      wins =
+          lead(rival, holder) > 1 && (best == 0 || !surfaces_.empty() || rival.loss < holder.loss);
     }
     if (wins) best = n;
   }
@@ -204,6 +237,7 @@ std::size_t Ladder::best_entrant() const {
 
 Candidate Ladder::describe(const Entrant& entrant) const {
   if (entrant.kind == Entrant::Kind::counts) return {"network for counts", entrant.states};
+  if (entrant.kind == Entrant::Kind::surface) return {"networks on a surface", entrant.states};
   const std::string network =
       entrant.varying_diffusion ? "networks for drift and diffusion" : "network";
   if (entrant.kind == Entrant::Kind::channel_network)
@@ -240,6 +274,10 @@ Choice Ladder::describe(const ModelOptions& model) const {
       choice.model = compared.empty() ? "none yet" : linear_->words(compared[0].structure) + laws;
       if (standings_.size() > 1) choice.model += "; a network did not help";
       return choice;
+    case Entrant::Kind::surface:
+      choice.model =
+          fmt::format("a network in {} states, read out by another{}", all[best].states, laws);
+      break;
     case Entrant::Kind::channel_network:
       choice.model = "a network with a state for each channel" + laws;
       break;
@@ -253,13 +291,13 @@ Choice Ladder::describe(const ModelOptions& model) const {
   return choice;
 }
 
-Course Ladder::winner(const Notify& notify) const {
+Course Ladder::winner() const {
   const std::size_t best = best_entrant();
   const Entrant entrant = entrants()[best];
   Options options = options_of(entrant);
   if (best < standings_.size() && !standings_[best].overdispersed && !given_.model.observation.kind)
     options.model.observation.kind = "poisson";
-  return {start(entrant, *data_, options, notify), describe(options.model)};
+  return {start(entrant, *data_, options), describe(options.model)};
 }
 
 Numbers Ladder::save() const {

@@ -19,7 +19,7 @@ class Ladder {
   [[nodiscard]] bool run(Driver& driver);
 
   /// The fit of all rows, at its start. Until the ladder has run, it is of its first entrant.
-  [[nodiscard]] Course winner(const Notify& notify = {}) const;
+  [[nodiscard]] Course winner() const;
 
   /// All that it has found; with `contestant`, all its state.
   [[nodiscard]] Numbers save() const;
@@ -31,13 +31,13 @@ class Ladder {
 
  private:
   struct Entrant {
-    enum class Kind { counts, linear, channel_network, chain_network };
+    enum class Kind { counts, linear, surface, channel_network, chain_network };
 
     /// Such a one differs from those before it mostly in the next row's probability.
     [[nodiscard]] bool refines() const { return kind == Kind::counts || varying_diffusion; }
 
     Kind kind = Kind::linear;
-    int states = 0;  // of counts
+    int states = 0;  // of counts, or of a surface
     bool varying_diffusion = false;
   };
   /// How an entrant has done.
@@ -54,7 +54,7 @@ class Ladder {
   [[nodiscard]] bool has_contest() const;
   [[nodiscard]] Options options_of(const Entrant& entrant) const;
   [[nodiscard]] std::unique_ptr<Training> start(const Entrant& entrant, const Dataset& data,
-                                                const Options& options, const Notify& notify) const;
+                                                const Options& options) const;
   void start_contestant();
   /// Returns false if it had to stop.
   [[nodiscard]] bool compete(Driver& driver, Standing& standing);
@@ -68,6 +68,7 @@ class Ladder {
   std::optional<LinearRung> linear_;  // none if the values are surely counts
   Numbers scales_;                    // of the channels, for the scores
   Dataset contest_;                   // a part of the data
+  std::vector<int> surfaces_;         // the dimensions that are worth a try
   RollingPlan forecasts_;
   std::vector<Standing> standings_;  // of the entrants so far
   double seconds_ = 0;

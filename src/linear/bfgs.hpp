@@ -56,6 +56,8 @@ class Bfgs {
   [[nodiscard]] Index iterations() const { return iterations_; }
   [[nodiscard]] Index evaluations() const { return evaluations_; }
 
+  [[nodiscard]] const BfgsOptions& options() const { return options_; }
+
   /// All its state, the options included.
   [[nodiscard]] Numbers save() const;
   void restore(const Numbers& saved);

@@ -30,27 +30,34 @@ Matrix own_block(const Matrix& matrix, Range states) {
   return matrix.block(states.begin, states.begin, states.size(), states.size());
 }
 
+/// The part of a block's initial variance that follows its noise. Without it, the likelihood of one
+/// trial has no bound: the start narrows to the first row, and the read-out's noise vanishes.
+double stirred_share(const Structure& structure) {
+  return structure.shared_start ? 0 : 0.5;
+}
+
 /// Turns a stationary block of `system` into one with this regime.
-void apply_regime(const RegimeParts& regime, Range states, LinearSystem& system) {
+void apply_regime(const RegimeParts& regime, double stirred, Range states, LinearSystem& system) {
   own_block(system.diffusion, states) *= std::pow(scalar_of(regime.stir), 2);
   for (Index i = states.begin; i < states.end; ++i) {
     system.drift(i, i) += scalar_of(regime.growth);
-    system.initial_covariance(i, i) = std::pow(scalar_of(regime.start), 2);
+    system.initial_covariance(i, i) = std::lerp(std::pow(scalar_of(regime.start), 2),
+                                                std::pow(scalar_of(regime.stir), 2), stirred);
   }
 }
 
 /// The adjoints of a regime, and of the N of the states `noisy` under it.
-std::pair<RegimeParts, Matrix> pull_back_damping(const RegimeParts& regime, const Matrix& damping,
-                                                 Range states, Range noisy,
+std::pair<RegimeParts, Matrix> pull_back_damping(const RegimeParts& regime, double stirred,
+                                                 const Matrix& damping, Range states, Range noisy,
                                                  const LinearSystem& adjoint) {
   const double stir = scalar_of(regime.stir);
   const Matrix by_drift = own_block(adjoint.drift, noisy);
   const Matrix by_diffusion = product(own_block(adjoint.diffusion, noisy), damping);
   const double by_start = own_block(adjoint.initial_covariance, states).trace();
-  return {
-      {2 * by_start * regime.start, one_by_one(2 * stir * by_diffusion.cwiseProduct(damping).sum()),
-       one_by_one(own_block(adjoint.drift, states).trace())},
-      2 * stir * stir * by_diffusion - product(by_drift + by_drift.transpose(), damping) / 2};
+  return {{2 * (1 - stirred) * by_start * regime.start,
+           one_by_one(2 * stir * (stirred * by_start + by_diffusion.cwiseProduct(damping).sum())),
+           one_by_one(own_block(adjoint.drift, states).trace())},
+          2 * stir * stir * by_diffusion - product(by_drift + by_drift.transpose(), damping) / 2};
 }
 
 }  // namespace
@@ -129,7 +136,7 @@ LinearSystem ModelFamily::system(const ModelParts& parts) const {
     own_block(system.drift, last) -= diffusion / 2;
     if (size_.inputs > 0) system.input_matrix.topRows(size) = chain.input;
     if (structure_.shared_start) system.initial_mean.head(size) = chain.start_mean.col(0);
-    apply_regime(chain.regime, layout_.chain, system);
+    apply_regime(chain.regime, stirred_share(structure_), layout_.chain, system);
   }
 
   for (std::size_t c = 0; c < parts.cycles.size(); ++c) {
@@ -144,7 +151,7 @@ LinearSystem ModelFamily::system(const ModelParts& parts) const {
         system.readout.col(at + i) = cycle.readout.col(h).segment(i * channels, channels);
       }
     }
-    apply_regime(cycle.regime, layout_.cycles[c], system);
+    apply_regime(cycle.regime, stirred_share(structure_), layout_.cycles[c], system);
   }
 
   if (structure_.trend == Trend::none) return system;
@@ -189,8 +196,9 @@ ModelParts ModelFamily::pull_back(const ModelParts& parts, const LinearSystem& a
           adjoint.drift.block(at - width, at, width, width) -
           adjoint.drift.block(at, at - width, width, width).transpose());
     }
-    std::tie(by.chain.regime, by.chain.damping) = pull_back_damping(
-        parts.chain.regime, parts.chain.damping, layout_.chain, {size - width, size}, adjoint);
+    std::tie(by.chain.regime, by.chain.damping) =
+        pull_back_damping(parts.chain.regime, stirred_share(structure_), parts.chain.damping,
+                          layout_.chain, {size - width, size}, adjoint);
     by.chain.input = adjoint.input_matrix.topRows(size);
     by.chain.start_mean = adjoint.initial_mean.head(size);
   }
@@ -198,9 +206,10 @@ ModelParts ModelFamily::pull_back(const ModelParts& parts, const LinearSystem& a
   for (std::size_t c = 0; c < parts.cycles.size(); ++c) {
     const CycleParts& cycle = parts.cycles[c];
     const Range states = layout_.cycles[c];
-    const auto [regime, by_damping] = pull_back_damping(
-        cycle.regime, scalar_of(cycle.damping) * Matrix::Identity(states.size(), states.size()),
-        states, states, adjoint);
+    const auto [regime, by_damping] =
+        pull_back_damping(cycle.regime, stirred_share(structure_),
+                          scalar_of(cycle.damping) * Matrix::Identity(states.size(), states.size()),
+                          states, states, adjoint);
     CycleParts own{one_by_one(0), one_by_one(by_damping.trace()), cycle.readout, regime};
     for (Index h = 0, at = states.begin; h < cycle.readout.cols(); ++h, at += 2) {
       own.frequency(0, 0) +=

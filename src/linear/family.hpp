@@ -26,7 +26,7 @@ struct SampleSize {
 
 /// How a block departs from its stationary law. Each is [1, 1].
 struct RegimeParts {
-  Matrix start = Matrix::Ones(1, 1);   // the initial standard deviation
+  Matrix start = Matrix::Ones(1, 1);   // sets the initial standard deviation
   Matrix stir = Matrix::Ones(1, 1);    // multiplies G
   Matrix growth = Matrix::Zero(1, 1);  // is added to the diagonal of A
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/random.hpp"
 #include "linear/saved_numbers.hpp"
 
 namespace hsde {
@@ -12,6 +13,31 @@ namespace {
 /// The values that are left to judge a fit by.
 double spare_values(double freedom, const SampleSize& size) {
   return std::max(static_cast<double>(size.values) - freedom - 1, 0.5);
+}
+
+LinearSystem widened(LinearSystem system, double factor) {
+  system.diffusion *= factor;
+  system.noise *= factor;
+  system.initial_covariance *= factor;
+  return system;
+}
+
+/// The symmetric root of the inverse Hessian at `point`, without the coordinates on their bounds.
+Matrix laplace_root(const SmoothLoss& loss, const Vector& point, const BfgsOptions& options) {
+  constexpr double least_curvature = 0.25;
+  const Index count = point.size();
+  Matrix hessian = Matrix::Zero(count, count);
+  Vector ahead = Vector::Zero(count), behind = ahead;
+  for (Index i = 0; i < count; ++i) {
+    const Vector step = 0.01 * std::sqrt(options.variances(i)) * Vector::Unit(count, i);
+    if (std::isfinite(loss(point + step, ahead) + loss(point - step, behind)))
+      hessian.col(i) = (ahead - behind) / (2 * step(i));
+  }
+  const auto free = (point.array() > options.lower.array()).cast<double>().matrix().eval();
+  const auto [curvatures, axes] =
+      principal_axes(free.asDiagonal() * (hessian + hessian.transpose()) * free.asDiagonal() / 2);
+  const Vector sd = curvatures.cwiseAbs().cwiseMax(least_curvature).cwiseSqrt().cwiseInverse();
+  return product(free.asDiagonal() * axes * sd.asDiagonal(), axes.transpose());
 }
 
 }  // namespace
@@ -37,12 +63,8 @@ double widening(const Structure& structure, const SampleSize& size) {
 
 LinearSystem predictive_system(const LinearCandidate& candidate, const SampleSize& size) {
   const ModelFamily family(candidate.structure, size);
-  LinearSystem system = family.system(family.unpack(candidate.parameters));
-  const double factor = candidate.unrest * widening(candidate.structure, size);
-  system.diffusion *= factor;
-  system.noise *= factor;
-  system.initial_covariance *= factor;
-  return system;
+  return widened(family.system(family.unpack(candidate.parameters)),
+                 candidate.unrest * widening(candidate.structure, size));
 }
 
 StructureFit::StructureFit(const LinearCandidate& start, const SampleSize& size,
@@ -86,6 +108,37 @@ LinearCandidate StructureFit::candidate() const {
   const double normal_cost = std::log(2 * std::numbers::pi * std::numbers::e) / 2;
   fitted.surprise = std::min(std::exp(fitted.loss / values - normal_cost), 1.0);
   return fitted;
+}
+
+// A well-scaled walk forgets where it was in about three steps a coordinate.
+Index StructureFit::evaluations_to_draw(Index count) const {
+  return 3 * family_.parameter_count() * count;
+}
+
+std::vector<LinearSystem> StructureFit::draw_systems(Index count) const {
+  constexpr double best_acceptance = 0.3;
+  Vector point = bfgs_.point();
+  const Matrix root = laplace_root(std::bind_front(&ModelFamily::loss, &family_, likelihood_),
+                                   point, bfgs_.options());
+  double loss = bfgs_.loss();
+  double stride = 2.4 / std::sqrt(point.size());
+  const Batch<double> z(point.size());
+  std::vector<LinearSystem> systems;
+  for (Index step = 1; step <= evaluations_to_draw(count); ++step) {
+    Draws<double>{0, first_report_step + step}.normal(Purpose::weight_noise, 0, z);
+    Vector tried = point;
+    for (Index i = 0; i < point.size(); ++i) tried += stride * z(i)[0] * root.col(i);
+    const double tried_loss =
+        (tried.array() < bfgs_.options().lower.array()).any()
+            ? HUGE_VAL
+            : likelihood_(family_.system(family_.unpack(tried)), nullptr) + family_.prior(tried);
+    const bool accepted = uniform(0, Purpose::resampling, step) < std::exp(loss - tried_loss);
+    if (accepted) std::tie(point, loss) = std::tie(tried, tried_loss);
+    stride *= std::exp(((accepted ? 1 : 0) - best_acceptance) / std::sqrt(step + 10));
+    if (step % evaluations_to_draw(1) == 0)
+      systems.push_back(widened(family_.system(family_.unpack(point)), start_.unrest));
+  }
+  return systems;
 }
 
 void StructureFit::restore(const Numbers& saved) {

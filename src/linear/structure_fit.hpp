@@ -49,6 +49,11 @@ class StructureFit {
   [[nodiscard]] LinearCandidate candidate() const;
   [[nodiscard]] LinearSystem system() const { return predictive_system(candidate(), size_); }
 
+  /// `count` systems from the posterior of the parameters, by Metropolis's walk from the best.
+  [[nodiscard]] std::vector<LinearSystem> draw_systems(Index count) const;
+  /// Of the likelihood, which that takes.
+  [[nodiscard]] Index evaluations_to_draw(Index count) const;
+
   /// For an object that was constructed alike.
   [[nodiscard]] Numbers save() const { return bfgs_.save(); }
   void restore(const Numbers& saved);

@@ -8,6 +8,7 @@
 #include "linalg/parameters.hpp"
 #include "model/spec.hpp"
 #include "model/units.hpp"
+#include "nn/network.hpp"
 
 // What the source files of the model's parts share.
 
@@ -52,6 +53,21 @@ inline void set_floor(Parameters& parameters, Index i) {
 [[nodiscard]] inline Matrix given_input_matrix(const DriftOptions& given, const Units& units) {
   return given_matrix(given.input_matrix, units.states.size(), units.inputs.size(),
                       "model.drift.input_matrix, with a column for each of data.inputs,");
+}
+
+/// Lists the layers of a `network` of the states, whose output `to_user` takes to the user's units.
+inline void describe_network(const std::string& part, const Network& network,
+                             const Parameters& parameters, const Units& units,
+                             const AffineMap& to_user, std::vector<NamedArray>& arrays) {
+  for (std::size_t n = 0; n < network.layers.size(); ++n) {
+    const auto [weight, bias] = network.layers[n];
+    AffineMap layer{as_matrix(parameters[weight]), as_matrix(parameters[bias])};
+    if (n == 0) layer = layer.after(to_internal(units.states));
+    if (n + 1 == network.layers.size()) layer = to_user.after(layer);
+    const std::string name = part + ".layer" + std::to_string(n + 1);
+    arrays.push_back(named_matrix(name + ".weight", layer.matrix));
+    arrays.push_back(named_vector(name + ".bias", layer.offset));
+  }
 }
 
 /// The units of dx/dt.

@@ -60,7 +60,8 @@ using LikelihoodSpec = std::variant<NoiseSpec, CountSpec>;
 /// What `model.fixed` leaves free.
 struct Learned {
   bool drift_matrix, drift_offset, input_matrix, network, terms, user_drift, diffusion;
-  bool readout, readout_offset, noise, ceiling, initial_mean, initial_covariance, dof, size;
+  bool readout, readout_offset, noise, ceiling, initial_mean, initial_covariance, dof, size,
+      readout_network;
 };
 
 struct ModelSpec {
@@ -70,6 +71,7 @@ struct ModelSpec {
   LikelihoodSpec observation;
   Learned learned{};
   bool exact = false;  // linear, and handled in closed form; G may then be singular
+  Index diffusion_units = 0, readout_units = 0;  // of their networks; the read-out may have none
 
   [[nodiscard]] const PolynomialSpec* polynomial() const {
     return std::get_if<PolynomialSpec>(&drift);

@@ -5,6 +5,12 @@
 
 namespace hsde {
 
+Matrix in_pairs(const Matrix& half) {
+  Matrix both(2 * half.rows(), half.cols());
+  for (Index n = 0; n < both.rows(); ++n) both.row(n) = (n % 2 == 0 ? 1 : -1) * half.row(n / 2);
+  return both;
+}
+
 Matrix balanced_normals(Index count) {
   constexpr Index pairs = Uncertainty::pairs;
   Matrix half(pairs, count);
@@ -21,14 +27,11 @@ Matrix balanced_normals(Index count) {
 Matrix Model::parameter_draws() const {
   if (uncertainty.of == Uncertainty::Of::nothing) return {};
   const Eigen::Map<const Eigen::RowVectorXd> fitted(parameters.values().data(), parameters.size());
-  Matrix values = fitted.replicate(2 * Uncertainty::pairs, 1);
+  Matrix values = fitted.replicate(Uncertainty::draws, 1);
+  if (uncertainty.of != Uncertainty::Of::weights) return values + uncertainty.offsets;
   for (Index pair = 0; pair < Uncertainty::pairs; ++pair) {
-    if (uncertainty.of == Uncertainty::Of::weights) {
-      for (const WeightPrior& prior : drift->priors)
-        prior.draw({0, first_report_step + pair}, row_of(values, 2 * pair));
-    } else {
-      values.row(2 * pair) += uncertainty.offsets.row(pair);
-    }
+    for (const WeightPrior& prior : drift->priors)
+      prior.draw({0, first_report_step + pair}, row_of(values, 2 * pair));
     values.row(2 * pair + 1) = 2 * fitted - values.row(2 * pair);
   }
   return values;

@@ -33,6 +33,21 @@ void Network::randomize(Parameters& parameters, double output_gain, std::int64_t
   }
 }
 
+double Network::penalty(const Parameters& parameters, std::span<double> gradient) const {
+  double total = 0;
+  for (const auto& [weight, bias] : layers) {
+    if (!parameters.learned(weight)) continue;
+    const auto precision = static_cast<double>(weight.cols);
+    for (const Slot slot : {weight, bias}) {
+      for (Index i = slot.offset; i < slot.offset + slot.size(); ++i) {
+        total += precision * parameters.values()[i] * parameters.values()[i] / 2;
+        gradient[i] += precision * parameters.values()[i];
+      }
+    }
+  }
+  return total;
+}
+
 template <class T>
 NetworkKernel<T>::NetworkKernel(const Network& network, WorkingParameters<T>& parameters,
                                 JetShape shape, bool input_is_jet)

@@ -27,6 +27,10 @@ struct Network {
   /// Weights that keep unit variance from layer to layer, but for a gain on the last.
   void randomize(Parameters& parameters, double output_gain, std::int64_t seed) const;
 
+  /// Minus the log of a Gaussian prior on each layer, whose precision is its fan-in; or 0 if the
+  /// network is fixed. Adds its gradient.
+  double penalty(const Parameters& parameters, std::span<double> gradient) const;
+
   std::vector<Layer> layers;
   Activation activation;
 };

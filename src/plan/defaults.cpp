@@ -43,6 +43,8 @@ void fill_in(ModelOptions& model, Index channels, bool counts) {
     unless_given(model.observation.link, "logistic");
   if (model.observation.kind == "negative_binomial" && model.observation.size.empty())
     model.observation.size = {5};
+  if (model.observation.readout == "neural") unless_given(model.observation.hidden, 64);
+  if (model.diffusion.kind == "neural") unless_given(model.diffusion.hidden, 16);
   if (model.drift.user) unless_given(model.latent_dim, model.drift.user->signature().states);
   const NumberRows& readout = model.observation.matrix;
   const Index implied = !readout.empty()              ? std::ssize(readout[0])
@@ -54,6 +56,19 @@ void fill_in(ModelOptions& model, Index channels, bool counts) {
       if (!is_fixed(model, name)) model.fixed.emplace_back(name);
     }
   }
+}
+
+/// Their first layers stay as they are drawn, so they need more units.
+void fill_in_for_least_squares(Options& options, Index channels) {
+  constexpr int units = 128;
+  ModelOptions& model = options.model;
+  unless_given(model.latent_dim, static_cast<int>(std::min<Index>(channels, 2)));
+  unless_given(model.observation.readout, "neural");
+  if (model.observation.readout == "neural") unless_given(model.observation.hidden, units);
+  if (model.diffusion.kind == "neural") unless_given(model.diffusion.hidden, 32);
+  if (model.drift.hidden.empty()) model.drift.hidden = {units};
+  unless_given(model.drift.weight_precision, 0);
+  unless_given(options.train.steps, 20);
 }
 
 /// Whether the trials' unit of time spans several rows, as it does for dense data.
@@ -137,8 +152,8 @@ bool can_be_exact(const Options& options, const TrialTimes& trial_times, Index c
   bound.train.seed = 0;
   return options.model.drift.kind == "linear" && !options.model.drift.user &&
          options.model.observation.kind == "gaussian" && options.model.diffusion.kind != "neural" &&
-         !trial_times.censored && channels <= most_exact_channels &&
-         deck_entries(bound) == deck_entries({});
+         !trial_times.censored && !options.model.observation.hidden &&
+         channels <= most_exact_channels && deck_entries(bound) == deck_entries({});
 }
 
 /// Whether natural-gradient learning is sooner at the optimum than Adam, and nothing asks for Adam.
@@ -159,7 +174,8 @@ bool suits_natural(const Options& options, const TrialTimes& trial_times, Index 
   training.train.seed = 0;
   return deck_entries(training) == deck_entries({}) && options.posterior.kind == "elements" &&
          options.correction.degree == 1 && options.correction.estimator != "monte_carlo" &&
-         dim <= 6 && options.model.diffusion.kind != "neural" && drift.hidden.empty() &&
+         dim <= 6 && !options.model.observation.hidden &&
+         options.model.diffusion.kind != "neural" && drift.hidden.empty() &&
          parameters <= most_parameters && bytes <= most_bytes;
 }
 
@@ -178,6 +194,7 @@ TrialTimes trial_times_of(const Dataset& data, double typical_gap) {
 }
 
 Options with_defaults(Options options, const TrialTimes& trial_times, Index channels) {
+  if (options.train.optimizer == "least_squares") fill_in_for_least_squares(options, channels);
   fill_in(options.model, channels,
           expects_counts(options) ||
               (!options.model.observation.kind && !trial_times.exposure.empty()));

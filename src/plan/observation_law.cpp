@@ -59,7 +59,8 @@ Options with_noise_law(Options given, const Screening& screening, const Dataset&
     if (screening.log_scale()[d] != 0) law.log_scale->push_back(data.channels()[d]);
   }
   const bool needs_gaussian =
-      !law.noise.empty() || law.covariance == "full" || !law.correlation.empty() ||
+      given.train.optimizer == "least_squares" || !law.noise.empty() || law.covariance == "full" ||
+      !law.correlation.empty() ||
       (given.posterior.kind == "exact" && !key_that_names_model(given).empty());
   if (!law.kind && !needs_gaussian && !screening.outliers().empty()) law.kind = "student_t";
   if (law.kind == "student_t" && law.dof.empty()) {

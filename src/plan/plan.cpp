@@ -62,8 +62,10 @@ TrainSpec spec_of(const Options& deck, const Options& given) {
   }
   // A bound that is cut short, or loose on purpose, is left as it was asked for.
   const bool tight = deck.posterior.kind != "amortized" && deck.correction.degree > 0;
+  spec.regresses = train.optimizer == "least_squares";
   spec.finishes = tight && train.steps != 0 && (!given.train.steps || train.optimizer == "natural");
-  spec.refines = tight && spec.adam() == nullptr && !given.posterior.degree && !given.train.samples;
+  spec.refines = tight && !spec.regresses && spec.adam() == nullptr && !given.posterior.degree &&
+                 !given.train.samples;
   return spec;
 }
 
@@ -109,7 +111,10 @@ ModelSpec spec_of(const ModelOptions& model) {
            free("drift.network"), free("drift.terms"), free("drift"), free("diffusion.scale"),
            free("observation.matrix"), free("observation.offset"), free("observation.noise"),
            free("observation.ceiling"), free("initial.mean"), free("initial.covariance"),
-           free("observation.dof"), free("observation.size")}};
+           free("observation.dof"), free("observation.size"), free("observation.network")},
+          false,
+          model.diffusion.hidden.value_or(0),
+          model.observation.hidden.value_or(0)};
 }
 
 PosteriorSpec spec_of(const PosteriorOptions& posterior, const ModelSpec& model) {
@@ -153,10 +158,10 @@ Plan::Plan(Recipe from)
   if (!model.exact) {
     posterior = spec_of(recipe.deck.posterior, model);
   } else if (!std::holds_alternative<LinearSpec>(model.drift) || model.has_counts() ||
-             model.diffusion == DiffusionKind::neural ||
+             model.diffusion == DiffusionKind::neural || model.readout_units > 0 ||
              (model.has_heavy_tails() && !is_structured(recipe.deck.model))) {
     refuse(R"(posterior.kind = "exact" needs model.drift.kind = "linear" and Gaussian channels, )"
-           "with a constant diffusion. Remove it.");
+           "with a constant diffusion and a linear read-out. Remove it.");
   }
 }
 
@@ -167,7 +172,7 @@ std::unique_ptr<Model> Plan::make_model(std::unique_ptr<Posterior>* family) cons
   std::unique_ptr<Posterior> its_posterior =
       posterior ? make_posterior(*posterior, *made) : nullptr;
   if (family != nullptr) *family = std::move(its_posterior);
-  if (recipe.inferred) made->parameters.fix_all();
+  if (recipe.inferred || train.regresses) made->parameters.fix_all();
   return made;
 }
 

@@ -27,6 +27,8 @@ struct TrainSpec {
   std::int64_t seed = 0;
   bool finishes = false;  // a model with few parameters goes on to the optimum of its likelihood
   bool refines = false;   // the degree of the elements rises while that gains
+  bool regresses =
+      false;  // least squares find the model at the start; the steps, only its posterior
 
   [[nodiscard]] const AdamSpec* adam() const { return std::get_if<AdamSpec>(&optimizer); }
   [[nodiscard]] const DeterministicSpec* deterministic() const {

@@ -4,7 +4,6 @@
 #include "deck/validate.hpp"
 #include "plan/data_review.hpp"
 #include "plan/defaults.hpp"
-#include "plan/leading_states.hpp"
 #include "plan/observation_law.hpp"
 #include "plan/starting_values.hpp"
 
@@ -51,24 +50,13 @@ Proposal propose_fit(const Dataset& data, const Options& given) {
   std::vector<std::string> warnings = review_data(data, moments, spec, outliers);
   if (std::string warning = review_log_scales(data, log_scale); !warning.empty())
     warnings.push_back(std::move(warning));
-  std::string remark;
-  if (std::optional<int>& leading = options.model.drift.leading_states;
-      !leading && !given.posterior.min_length) {
-    leading = find_leading_states(rows, std::ssize(trial_times.time), moments, options.model);
-    if (leading) {
-      remark = fmt::format(
-          "The later channels are functions of the first {}, so the drift makes them follow those. "
-          "To free them, set model.drift.leading_states = {}.",
-          *leading, channels);
-    }
-  }
 
   StartingPoint start = starting_point(options.model, moments, options.train.seed);
   start.units.channels.log_scale = log_scale;
   ModelOptions values = options.model;
   if (values.drift.operators) data.comm().together([&] { read_operators(values, start); });
   return {Plan({given, options, start.units, data.channels(), data.inputs().names}), start, values,
-          warnings, remark};
+          warnings};
 }
 
 Proposal propose_inference(const Dataset& data, const Options& given, const Model& fitted) {

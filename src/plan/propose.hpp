@@ -13,7 +13,6 @@ struct Proposal {
   StartingPoint start;
   ModelOptions given_values{};          // which win over `start`
   std::vector<std::string> warnings{};  // about the data
-  std::string remark{};                 // on a default of the model; or empty
 };
 
 /// To learn a model. Collective.

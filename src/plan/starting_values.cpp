@@ -245,7 +245,8 @@ StartingPoint count_starting_point(const ModelOptions& options, const DataMoment
 
 bool starts_from_components(const ModelOptions& options, Index channels) {
   return options.observation.matrix.empty() &&
-         (*options.latent_dim != channels || counts_by(options.observation.kind));
+         (*options.latent_dim != channels || options.observation.readout == "neural" ||
+          counts_by(options.observation.kind));
 }
 
 StartingPoint starting_point(const ModelOptions& options, const DataMoments& data,

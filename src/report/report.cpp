@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/evaluate.hpp"
+#include "analysis/portrait.hpp"
 #include "base/recover.hpp"
 #include "base/spelling.hpp"
 #include "filter/trial_rows.hpp"
@@ -135,6 +136,8 @@ void compute_report(const Fitted& fitted, const ReportOptions& options, const Ou
   attempt("samples.h5", [&](const Notify& notify) {
     write_samples(out, fitted, sample(fitted, data, plan_samples(data.timeline(), gap), notify));
   });
+  attempt("analysis.json",
+          [&](const Notify&) { write_analysis(out, fitted, analyze(fitted, data, {})); });
   attempt("scores.json", [&](const Notify& notify) {
     const Evaluation on{&data, inference_options(fitted.plan.recipe, {}, {}), nullptr, nullptr,
                         affordable_rows(fitted.model())};

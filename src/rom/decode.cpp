@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <vector>
 
@@ -8,7 +7,7 @@
 #include "io/output_folder.hpp"
 #include "linalg/dense.hpp"
 #include "parallel/memory.hpp"
-#include "rom/field_file.hpp"
+#include "rom/basis.hpp"
 #include "rom/rom.hpp"
 
 namespace hsde {
@@ -131,18 +130,6 @@ CoefficientMoments read_moments(const Communicator& comm, const std::filesystem:
   return moments;
 }
 
-/// The mode, counted from 0, of a channel that pod named.
-Index mode_of(const std::string& channel, Index modes, const FieldFile& basis) {
-  Index number = 0;
-  const char* const end = channel.data() + channel.size();
-  if (!channel.starts_with('a') || std::from_chars(&channel[1], end, number).ptr != end ||
-      number < 1 || number > modes) {
-    basis.fail(fmt::format(R"(its modes are a1 to a{}, but the model has a channel "{}")", modes,
-                           channel));
-  }
-  return number - 1;
-}
-
 /// Empty if the file has no such text.
 std::string text_in(const Hdf5Reader& file, const std::string& name) {
   return file.has(name) && file.is_text(name) ? file.scalar<std::string>(name) : "";
@@ -187,10 +174,10 @@ Comparison compare_coefficients(const Hdf5Reader& source, const FieldFile& basis
 }
 
 /// Refuses the basis of another pod than the one whose coefficients the model was fitted to.
-void check_basis(const Hdf5Reader& source, const std::filesystem::path& path,
-                 const FieldFile& basis, const std::vector<Index>& used, const Notify& notify) {
+void check_basis(const Hdf5Reader& source, const std::filesystem::path& path, const Basis& of,
+                 const Notify& notify) {
+  const auto& [basis, given, field, modes, used] = of;
   const std::string fitted = text_in(source, "internal/basis");
-  const std::string given = text_in({path, Hdf5Reader::Origin::user}, "id");
   if (!given.empty() && given == fitted) return;
   Comparison sums;
   if (!given.empty() && source.has("internal/data_time") && basis.has("coefficients")) {
@@ -226,26 +213,15 @@ void decode(const Communicator& comm, const std::filesystem::path& coefficients,
   const Index times = std::ssize(moments.time);
   const Index channels = std::ssize(moments.channels);
 
-  std::optional<FieldFile> basis;
-  Shape field;
-  Index count = 0;
-  std::vector<Index> used;
-  comm.together([&] {
-    basis.emplace(options.basis, "Give the basis.h5 that pod wrote beside the model's data.");
-    field = basis->shape("mean");
-    const Shape shape = basis->shape("modes");
-    if (field.empty() || shape.empty() || Shape(shape.begin() + 1, shape.end()) != field ||
-        count_entries(shape) <= 0) {
-      basis->fail("/modes must hold fields of the shape of /mean");
-    }
-    count = shape[0];
-    for (const std::string& name : moments.channels) used.push_back(mode_of(name, count, *basis));
-  });
+  std::optional<Basis> basis;
+  comm.together([&] { basis.emplace(options.basis, moments.channels); });
+  const Shape& field = basis->field;
+  const Index count = basis->modes;
   std::string fit;
   comm.on_root([&] {
     const Hdf5Reader source(coefficients, Hdf5Reader::Origin::hsde);
     fit = text_in(source, "fit");
-    check_basis(source, options.basis, *basis, used, notify);
+    check_basis(source, options.basis, *basis, notify);
   });
   comm.broadcast(fit);
   const Range cells = comm.local_range(count_entries(field));
@@ -260,18 +236,24 @@ void decode(const Communicator& comm, const std::filesystem::path& coefficients,
   Matrix mean;
   Matrix sd;
   comm.together([&] {
-    const Matrix modes = basis->read("modes", 0, cells)(used, Eigen::indexing::all);
-    mean = product(moments.means, modes);
-    mean.rowwise() += basis->read("mean", {}, cells, FieldFile::Gaps::allow).row(0);
+    const auto [modes, average, left_out] = basis->read(cells);
+    const Index used = modes.rows();
+    mean = product(moments.means.leftCols(used), modes).rowwise() + average.transpose();
     sd.resize(times, cells.size());
     for (Index t = 0; t < times; ++t) {
       const Eigen::Map<const Matrix> covariance(moments.covariances.row(t).data(), channels,
                                                 channels);
-      sd.row(t) = product(covariance, modes).cwiseProduct(modes).colwise().sum();
+      sd.row(t) =
+          product(covariance.topLeftCorner(used, used), modes).cwiseProduct(modes).colwise().sum() +
+          left_out.transpose();
     }
     sd = (sd.array() < 0).select(0, sd).cwiseSqrt();
     sd = mean.array().isNaN().select(mean, sd);  // masked cells
   });
+
+  if (!basis->file.has("variance"))
+    comm.root_only(notify)(
+        "The basis has no /variance, so /sd lacks what the modes leave out. Run pod again.");
 
   Hdf5Writer file(comm);
   file.add_text("fit", fit);

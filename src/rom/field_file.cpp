@@ -11,16 +11,16 @@ std::vector<std::string> field_axes(std::vector<std::string> leading, const Shap
   return leading;
 }
 
-const Array& FieldFile::numbers(const std::string& name) const {
-  const Array* array = file_->find(name);
+const StoredArray& FieldFile::numbers(const std::string& name) const {
+  const StoredArray* array = file_->find(name);
   if (array == nullptr) fail("it has no /" + name);
-  if (array->kind != Array::Kind::numbers) fail("/" + name + " does not hold real numbers");
+  if (array->kind != StoredArray::Kind::numbers) fail("/" + name + " does not hold real numbers");
   return *array;
 }
 
 Matrix FieldFile::read(const std::string& name, std::optional<std::size_t> axis, Range cells,
                        Gaps gaps) const {
-  const Array& array = numbers(name);
+  const StoredArray& array = numbers(name);
   Matrix values(axis ? array.shape[*axis] : 1, cells.size());
   file_->read(array, axis, {0, values.rows()}, cells, values.data());
   for (Index n = 0; n < values.size(); ++n) {

@@ -38,7 +38,7 @@ class FieldFile {
   [[noreturn]] void fail(const std::string& cause) const { file_->fail(cause); }
 
  private:
-  [[nodiscard]] const Array& numbers(const std::string& name) const;
+  [[nodiscard]] const StoredArray& numbers(const std::string& name) const;
 
   std::unique_ptr<ArrayFile> file_;
 };

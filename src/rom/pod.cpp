@@ -57,8 +57,8 @@ std::string name_of_snapshots(const FieldFile& file) {
     return "snapshots";
   std::vector<std::string> names;
   Index most = 0;
-  for (const Array& array : file.arrays().arrays()) {
-    const Index count = array.kind == Array::Kind::numbers ? count_entries(array.shape) : -1;
+  for (const StoredArray& array : file.arrays().arrays()) {
+    const Index count = array.kind == StoredArray::Kind::numbers ? count_entries(array.shape) : -1;
     if (count > most) names.clear();
     if (count >= most) names.push_back(array.name);
     most = std::max(most, count);
@@ -69,8 +69,8 @@ std::string name_of_snapshots(const FieldFile& file) {
 }
 
 /// The first, or in MATLAB the last; unless only another suits the times.
-std::size_t frame_axis(const ArrayFile& file, const Array& snapshots) {
-  const Array* times = file.find_times();
+std::size_t frame_axis(const ArrayFile& file, const StoredArray& snapshots) {
+  const StoredArray* times = file.find_times();
   const std::size_t usual =
       file.format() == ArrayFile::Format::matlab ? snapshots.shape.size() - 1 : 0;
   const bool suits = times != nullptr && snapshots.axes.empty() &&
@@ -81,7 +81,7 @@ std::size_t frame_axis(const ArrayFile& file, const Array& snapshots) {
 void read_time(const FieldFile& file, Index frames, Snapshots& snapshots) {
   snapshots.time.resize(frames);
   std::iota(snapshots.time.begin(), snapshots.time.end(), 0);
-  const Array* times = file.arrays().find_times();
+  const StoredArray* times = file.arrays().find_times();
   if (times == nullptr) return;
   if (count_entries(times->shape) != frames)
     file.fail(fmt::format("/{} must list {} times", times->name, frames));
@@ -222,6 +222,9 @@ std::string pod(const Communicator& comm, const std::filesystem::path& path,
   mean /= static_cast<double>(training.size());
   values.rowwise() -= mean.transpose();
   mean += reference;
+  Vector variance = Vector::Zero(values.cols());
+  for (Index frame = training.begin; frame < training.end; ++frame)
+    variance += values.row(frame).cwiseAbs2() / training.size();
   const Vector roots = weights.cwiseSqrt();
   values.array().rowwise() *= roots.transpose().array();
 
@@ -255,12 +258,13 @@ std::string pod(const Communicator& comm, const std::filesystem::path& path,
   file.add("time", time);
   file.add("coefficients", entries_of(by_frame), {by_frame.rows(), count});
   file.add_fields("mean", entries_of(mean), {}, field);
+  file.add_fields("variance", entries_of(variance), {}, field);
   file.add_fields("modes", entries_of(basis.modes), {count}, field);
   file.add("singular_values", basis.singular_values);
   file.add("energy", energy);
   file.add("train", std::vector<std::int64_t>{training.begin, training.end - 1}, {2});
   file.add_counting("mode", count);
-  file.name_axes({"mean"}, field_axes({}, field));
+  file.name_axes({"mean", "variance"}, field_axes({}, field));
   file.name_axes({"modes", "singular_values", "energy"}, field_axes({"mode"}, field));
   file.name_axes({"train"}, {"bound"});
   file.name_axes({"coefficients"}, {"time", "mode"});

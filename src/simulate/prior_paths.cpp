@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <tuple>
 #include "linear/model_system.hpp"
 #include "simulate/heun.hpp"
 
@@ -14,6 +15,19 @@ constexpr double nudge = 1e-5;
 constexpr double escaped = 1e9;           // standard deviations from the data
 constexpr double most_steps_a_gap = 1e4;  // a path that needs more is on its way to infinity
 
+/// Kutta's third-order step of x, where the drift is `slope`. `stages` is [K, 3]. A diffusion that
+/// depends on the state may all but vanish, and Heun's error of phase would then show.
+template <class Drift>
+void kutta_step(Lanes<double> x, ConstLanes<double> slope, Pack<double> h, Lanes<double> stages,
+                Drift drift) {
+  const auto [at, middle, end] = std::tuple(stages.column(0), stages.column(1), stages.column(2));
+  for (Index k = 0; k < x.rows; ++k) at(k) = x(k) + h / 2 * slope(k);
+  drift(at, 0.5, middle);
+  for (Index k = 0; k < x.rows; ++k) at(k) = x(k) + h * (2 * middle(k) - slope(k));
+  drift(at, 1.0, end);
+  for (Index k = 0; k < x.rows; ++k) x(k) += h / 6 * (slope(k) + 4 * middle(k) + end(k));
+}
+
 }  // namespace
 
 PriorPaths::PriorPaths(ModelKernels<double>& model, Matrix draws)
@@ -22,9 +36,10 @@ PriorPaths::PriorPaths(ModelKernels<double>& model, Matrix draws)
       single_(model.drift(JetShape::values(1))),
       states_(model.model->dim(), 2),
       slopes_(model.model->dim(), 2),
+      stages_(model.model->dim(), 3),
       inputs_(model.model->inputs()),
       draws_(std::move(draws)) {
-  for (auto* column : {&direction_, &noise_, &shock_, &guess_}) {
+  for (auto* column : {&direction_, &noise_, &shock_, &guess_, &value_}) {
     *column = Batch<double>(model.model->dim());
   }
   if (model.model->is_exact) exact_ = &exact_paths_.try_emplace(-1, *model.model).first->second;
@@ -90,15 +105,26 @@ void PriorPaths::advance(Pack<double> time, Pack<double> interval, Draws<double>
     draws.normal(Purpose::increment, 0, noise_);
     model_->diffusion.apply(shock_, x, noise_);
 
+    const auto drift_at = [&](Pack<double> when) {
+      forcing_.load(when - Forcing::inset * h, inputs_);
+      return [&, when](ConstLanes<double> at, Lanes<double> slope) {
+        assign(guess_, at);  // a kernel takes a dense column
+        fill(value_, 0);
+        single_->forward({guess_, when, inputs_}, value_);
+        assign(slope, value_);
+      };
+    };
+    if (model_->diffusion.varies()) {
+      kutta_step(x, slopes_.column(0), h, stages_,
+                 [&](ConstLanes<double> at, double along, Lanes<double> slope) {
+                   drift_at(time + along * h)(at, slope);
+                 });
+      add(x, shock_, sign * sqrt(h));
+    } else {
+      heun_step<Pack<double>>(x, slopes_.column(0), h, shock_, sign * sqrt(h), drift_at(time + h));
+    }
     time += h;
     left -= h;
-    forcing_.load(time - Forcing::inset * h, inputs_);
-    heun_step<Pack<double>>(x, slopes_.column(0), h, shock_, sign * sqrt(h),
-                            [&](ConstLanes<double> at, Lanes<double> slope) {
-                              assign(guess_, at);  // a kernel takes a dense column
-                              fill(slope, 0);
-                              single_->forward({guess_, time, inputs_}, slope);
-                            });
   }
 }
 

@@ -45,7 +45,7 @@ class PriorPaths {
   ModelKernels<double>* model_;
   std::unique_ptr<DriftKernel<double>> pair_, single_;
   Batch<double> states_, slopes_;  // [K, 2]: at x, and at x nudged along `direction_`
-  Batch<double> direction_, noise_, shock_, guess_;
+  Batch<double> stages_, direction_, noise_, shock_, guess_, value_;
   Forcing forcing_;
   Batch<double> inputs_;
   Pack<double> rate_ = 0;

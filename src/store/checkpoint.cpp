@@ -195,7 +195,7 @@ Work read_checkpoint(const StoredRun& stored, const Dataset& data, const Recipe&
   if (file.has("likelihood")) course.likelihood.emplace().restore(file.read<double>("likelihood"));
   if (file.has("equation_draws")) {
     course.of_equations = {Uncertainty::Of::coefficients,
-                           Matrix(Uncertainty::pairs, training.problem.model->parameters.size())};
+                           Matrix(Uncertainty::draws, training.problem.model->parameters.size())};
     read_into(file, "equation_draws", entries_of(course.of_equations.offsets));
   }
   if (file.has("refit")) {

@@ -43,7 +43,7 @@ void read_uncertainty(const Hdf5Reader& file, Model& model) {
   auto& [of, offsets] = model.uncertainty;
   of = static_cast<Uncertainty::Of>(file.scalar<std::int64_t>("internal/uncertainty"));
   if (of == Uncertainty::Of::nothing || of == Uncertainty::Of::weights) return;
-  offsets = Matrix::Zero(Uncertainty::pairs, model.parameters.size());
+  offsets = Matrix::Zero(Uncertainty::draws, model.parameters.size());
   for (const auto& [name, slot, learned] : model.parameters.blocks()) {
     if (!file.has("internal/draws/" + name)) continue;
     const Numbers own = file.read<double>("internal/draws/" + name);

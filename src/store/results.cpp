@@ -30,15 +30,17 @@ void label_results(Hdf5Writer& file, const Dataset& data, Index states) {
   file.name_axes({"data/input_rows"}, {"signal", "field"});
   file.name_axes({"data/input_knots"}, {"knot", "time_or_value"});
   file.name_axes({"posterior/latent_*"}, {"time", "state"});
-  file.name_axes({"model/drift/layer*", "model/diffusion/layer*"}, {"output", "input"});
-  file.name_axes({"model/drift/matrix", "model/drift/offset", "model/drift/wall/*",
-                  "model/diffusion/*", "model/initial/*"},
-                 {"state", "other_state"});
-  file.name_axes({"model/drift/input_matrix"}, {"state", "input"});
-  file.name_axes({"model/drift/terms"}, {"state", "monomial"});
-  file.name_axes({"model/drift/powers"}, {"monomial", "variable"});
-  file.name_axes({"model/observation/matrix"}, {"channel", "state"});
-  file.name_axes({"model/observation/*"}, {"channel", "other_channel"});
+  for (const std::string in : {"model/", "standard_error/"}) {
+    file.name_axes({in + "*/layer*"}, {"output", "input"});
+    file.name_axes({in + "drift/matrix", in + "drift/offset", in + "drift/wall/*",
+                    in + "diffusion/*", in + "initial/*"},
+                   {"state", "other_state"});
+    file.name_axes({in + "drift/input_matrix"}, {"state", "input"});
+    file.name_axes({in + "drift/terms"}, {"state", "monomial"});
+    file.name_axes({in + "drift/powers"}, {"monomial", "variable"});
+    file.name_axes({in + "observation/matrix"}, {"channel", "state"});
+    file.name_axes({in + "observation/*"}, {"channel", "other_channel"});
+  }
 }
 
 void write_hdf5(const OutputFolder& folder, const Fitted& fitted, const Problem& problem,

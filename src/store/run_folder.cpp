@@ -40,6 +40,7 @@ void remove_derived(const OutputFolder& folder) {
   clear(folder.subfolder("forecast"), forecast_files);
   clear(folder.subfolder("sample"), samples_files);
   clear(folder.subfolder("evaluate"), scores_files);
+  clear(folder.subfolder("analyze"), analysis_files);
   const OutputFolder report = folder.subfolder("report");
   clear(report.subfolder(report_numbers), numbers_files);
   report.clear(report_files);

@@ -20,14 +20,15 @@ inline constexpr std::string_view checkpoint = "checkpoint.h5";
 inline constexpr std::string_view previous_checkpoint = "checkpoint.previous.h5";
 }  // namespace run_file
 
-inline const FileNames report_files{
-    "report.html", "series.png",          "channels.png", "parts.png",     "flow.png",
-    "skill.png",   "autocorrelation.png", "spectrum.png", "residuals.png", "training.png"};
+inline const FileNames report_files{"report.html",         "series.png",   "channels.png",
+                                    "parts.png",           "flow.png",     "skill.png",
+                                    "autocorrelation.png", "spectrum.png", "residuals.png",
+                                    "training.png",        "dynamics.png"};
 /// The folder in a report's that has the numbers behind the pictures, and its files.
 inline constexpr std::string_view report_numbers = "numbers";
 inline const FileNames numbers_files{
     "contents.json", "flow.h5",      "residuals.h5", run_file::equations, run_file::coefficients,
-    "forecast.h5",   "forecast.csv", "samples.h5",   "scores.json"};
+    "forecast.h5",   "forecast.csv", "samples.h5",   "scores.json",       "analysis.json"};
 
 /// The results that a run of `plan` writes.
 [[nodiscard]] FileNames results_of(const Plan& plan);
@@ -36,7 +37,8 @@ inline const FileNames numbers_files{
 /// Whether it holds a run that `infer` did not write.
 [[nodiscard]] bool holds_fit(const OutputFolder& folder);
 
-/// Removes hsde's files from the folders of `forecast`, `sample`, `evaluate`, `infer` and `report`.
+/// Removes hsde's files from the folders of `forecast`, `sample`, `evaluate`, `analyze`, `infer`
+/// and `report`.
 void remove_derived(const OutputFolder& folder);
 /// Removes those, and the run.
 void remove_run(const OutputFolder& folder);

@@ -111,7 +111,8 @@ def test_the_docs_name_every_dataset_and_key():
         with h5py.File(Path("deck.run", file)) as opened:
             assert dict(opened.attrs) == {"format_version": 2}
     for name in names:
-        general = re.sub(r"(?<=layer)\d+|(?<=^internal/parameters/).*|(?<=^versions/).*", "*", name)
+        general = re.sub(r"^(internal/parameters|versions|standard_error)/.*", r"\1/*", name)
+        general = re.sub(r"(?<=layer)\d+", "*", general)
         assert general in named
 
 

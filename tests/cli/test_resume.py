@@ -70,12 +70,10 @@ def test_a_signal_stops_the_sparse_refit():
     write_lorenz("lorenz.csv", trials=2, rows=100, seed=0)
     sparse = {"model.drift": '{kind="polynomial", sparse=true}', "train.steps": 300}
     hsde("fit", "lorenz.csv", "--out", "straight", settings=sparse)
-    # A checkpoint at every step leaves hundreds of writes between the notice and the end.
+    # A checkpoint at every step leaves many writes between that line and the end.
     line = command("fit", "lorenz.csv", settings=sparse | {"checkpoint.every_seconds": 0})
-    with subprocess.Popen(
-        line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as job:
-        assert any(said.startswith("hsde: notice: Refitting the posterior") for said in job.stderr)
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as job:
+        assert any(said.startswith("posterior: step") for said in job.stdout)
         job.terminate()
         assert job.wait(60) == 75
     assert (summary("lorenz.run")["status"], summary("lorenz.run")["steps"]) == ("stopped", 300)

@@ -8,6 +8,7 @@ import pytest
 from cycles import period_and_amplitude
 from exact import write_trials
 from harness import NEURAL, error_of, hsde, losses, summary
+from simulated import write_table
 
 TIMES = np.arange(400) * 0.05
 CIRCLE = np.c_[np.cos(TIMES), np.sin(TIMES)]
@@ -51,8 +52,8 @@ def write_onset(path):
 
 def test_harmonics_follow_the_leading_pair_onto_its_cycle():
     write_onset("onset.dat")
-    fit = hsde("fit", "onset.dat", ranks=2, settings=NEURAL | {"train.steps": 2000})
-    assert "functions of the first 2" in fit.stderr
+    settings = {"model.drift.leading_states": 2, "train.steps": 2000}
+    hsde("fit", "onset.dat", ranks=2, settings=settings)
     start = ("--initial", "0.02,0,0,0,0")
     hsde("sample", "onset.run", "--paths", 4, "--duration", 400, "--step", 0.1, *start)
     with h5py.File("onset.run/sample/samples.h5") as file:
@@ -66,23 +67,20 @@ def test_harmonics_follow_the_leading_pair_onto_its_cycle():
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
-def test_no_channel_follows_unless_the_data_show_it_and_the_deck_allows_it(ranks):
-    def plan(data, **settings):
-        return hsde("check", data, ranks=ranks, settings=NEURAL | settings).stdout
-
-    write_onset("onset.dat")
-    assert "leading_states = 2" in plan("onset.dat")
-    assert "leading_states = 5" in plan("onset.dat", **{"model.drift.leading_states": 5})
-    assert "leading_states" not in plan("onset.dat", **{"model.drift.kind": "polynomial"})
-    assert "leading_states" not in plan("onset.dat", **{"model.latent_dim": 3})
-    assert "leading_states" not in plan("onset.dat", **{"data.windows": "[[0, 60]]"})
-    time = np.arange(10_000) * 0.03
-    for weight, follows in ((0, True), (0.1, False)):
-        third = np.cos(2 * time) + weight * np.cos(np.sqrt(2) * time)
-        np.savetxt("tones.dat", np.c_[time, np.cos(time), np.sin(time), third])
-        assert ("leading_states" in plan("tones.dat")) == follows
-    np.savetxt("arc.dat", np.c_[time, np.cos(time / 99), np.sin(time / 70), np.cos(time / 50)])
-    assert "leading_states" not in plan("arc.dat")
+def test_a_bare_fit_finds_the_surface_in_any_order_of_the_columns(ranks):
+    time = np.arange(700) * 0.1
+    radius = 2 / np.sqrt(1 + np.array([1e3, 1e2, 3e3, 10, 300])[:, None] * np.exp(-0.2 * time))
+    # The turning slows as the orbit grows, which no linear model follows.
+    phase = time - 0.1 * (np.cumsum(radius**2, axis=1) - radius**2 / 2) / 20
+    pair = radius * np.exp(1j * (phase + np.arange(5)[:, None]))
+    modes = np.dstack([radius**2 / 9, pair.imag, (pair**2).real / 9, pair.real, (pair**2).imag / 9])
+    write_table("onsets.csv", list("abcde"), 0.1, modes)
+    hsde("fit", "onsets.csv", ranks=ranks, settings={"data.holdout_trials": "[4]"})
+    assert summary("onsets.run")["model"].startswith("a network in 2 states, read out by another")
+    hsde("forecast", "onsets.run", "--trial", 4, "--from", 0, "--horizon", 69.9, "--step", 0.1)
+    with h5py.File("onsets.run/forecast/forecast.h5") as file:
+        assert np.linalg.norm(file["mean"][:] - modes[4, 1:], axis=1).mean() < 0.1
+        assert np.mean((file["q05"][:] < modes[4, 1:]) & (modes[4, 1:] < file["q95"][:])) > 0.7
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

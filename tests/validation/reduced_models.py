@@ -1,12 +1,14 @@
 """Models of many modes."""
 
+import json
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 from bench import METHODS, Bench, nelbo_a_trial, print_table
 from cycles import period_and_amplitude
-from harness import INPUTS, NEURAL, public_data, summary
+from harness import INPUTS, public_data, summary
 
 WAKE = INPUTS / "data/wake"
 
@@ -93,16 +95,43 @@ def von_karman(bench: Bench) -> None:
         "train": '{optimizer="lbfgs", samples=5, steps=1500}',
     }
     runs = {
-        "a neural drift": bench.fit(data, "von karman neural", NEURAL),
+        "no deck": bench.fit(data, "von karman bare"),
         "`von_karman.toml`": bench.fit("von_karman", "von_karman"),
         "energy-preserving, three modes": bench.fit(data, "von karman quadratic", quadratic),
     }
     rows = {"the data": measured}
     for name, run in runs.items():
-        first = "0.01" + ",0" * (len(summary(run)["channels"]) - 1)
-        paths = bench.sample(run, 64, 600, 0.1, "--initial", first)
+        with h5py.File(run / "results.h5") as file:
+            first = ",".join(map(str, file["posterior/latent_mean"][0]))
+        paths = bench.sample(run, 64, 600, 0.1, f"--initial={first}")
         rows[name] = np.mean([period_and_amplitude(path[-1000:, :2], 0.1) for path in paths], 0)
         bench.expect(np.abs(rows[name] / measured - 1).max() < 0.05, name)
     print_table(
         ["", "Period", "Amplitude"], [[k, f"{p:.3f}", f"{a:.3f}"] for k, (p, a) in rows.items()]
     )
+
+
+def vortex(bench: Bench) -> None:
+    data = public_data("vortex_transients.csv")
+    rows = np.loadtxt(data, delimiter=",", skiprows=1)
+    figures = []
+    for trial in (9, 4):
+        time, truth = np.hsplit(rows[rows[:, 0] == trial, 1:], [1])
+        run = bench.fit(data, f"vortex {trial}", {"data.holdout_trials": [trial]})
+        ahead = ("--horizon", time[-1, 0], "--step", time[1, 0], "--paths", 256)
+        bench.run("forecast", run, "--trial", trial, "--from", 0, *ahead)
+        with h5py.File(run / "forecast/forecast.h5") as file:
+            mean, low, high = (file[name][:] for name in ("mean", "q05", "q95"))
+        error = np.linalg.norm(mean - truth[1:], axis=1).mean() / np.linalg.norm(truth, axis=1).max()
+        held = np.mean((low <= truth[1:]) & (truth[1:] <= high))
+        bench.run("analyze", run)
+        cycle = json.loads((run / "analyze/analysis.json").read_text())["cycles"][0]
+        frequency = 2 * np.pi / cycle["period"]
+        amplitude = period_and_amplitude(mean[-round(5 * cycle["period"] / time[1, 0]) :, :2], 1)[1]
+        apart = max(abs(frequency / 0.6715 - 1), abs(amplitude / 25.03 - 1))
+        bench.expect(error <= 0.04 and held >= 0.7 and apart <= 0.005, f"vortex, trial {trial}")
+        fit = summary(run)
+        cells = [f"{error:.3f}", f"{held:.0%}", f"{amplitude:.2f}", f"{frequency:.4f}"]
+        figures.append([trial, *cells, f"{fit['seconds']:.0f}", fit["model"]])
+    header = ["Trajectory error", "In the 90% band", "Amplitude", "Frequency", "Seconds", "Model"]
+    print_table(["Trial held out", *header], figures)

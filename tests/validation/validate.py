@@ -15,7 +15,7 @@ from laws import dispersion, level_noise, outliers, pelts
 from league import league
 from lorenz import degrees, lorenz, methods
 from optimum import few_rows, intervals, mechanisms, wells
-from reduced_models import lorenz96, precision, von_karman, wake, wake_paper
+from reduced_models import lorenz96, precision, von_karman, vortex, wake, wake_paper
 from small_models import nile, rotifers, spiral
 from user_models import counts, equations, groundwater
 
@@ -27,7 +27,7 @@ EXPERIMENTS = {
         (wells, intervals, mechanisms, few_rows),
         (outliers, dispersion, pelts, level_noise),
         (lorenz, methods, degrees),
-        (wake, wake_paper, lorenz96, von_karman, precision),
+        (wake, wake_paper, lorenz96, von_karman, vortex, precision),
         (counts, groundwater, equations, bounds),
     )
     for experiment in group

@@ -139,6 +139,7 @@ std::pair<Equations, Uncertainty> find_equations(const Plan& plan, const Model& 
     polynomial.write(polynomial.to_internal(as_table(draws.row(n), polynomial.dim), model.units),
                      row_of(uncertainty.offsets, n));
   }
+  uncertainty.offsets = in_pairs(uncertainty.offsets);
   return {equations, uncertainty};
 }
 

@@ -196,9 +196,9 @@ void LikelihoodFit::impose(Model& model) const {
   const std::vector<Index> entries = model.free_entries();
   for (Index i = 0; i < point.size(); ++i) model.parameters.values()[entries[i]] = point(i);
   if (phase != Phase::finished || draws.size() == 0) return;
-  model.uncertainty = {Uncertainty::Of::everything,
-                       Matrix::Zero(draws.rows(), model.parameters.size())};
-  for (Index i = 0; i < draws.cols(); ++i) model.uncertainty.offsets.col(entries[i]) = draws.col(i);
+  Matrix offsets = Matrix::Zero(draws.rows(), model.parameters.size());
+  for (Index i = 0; i < draws.cols(); ++i) offsets.col(entries[i]) = draws.col(i);
+  model.uncertainty = {Uncertainty::Of::everything, in_pairs(offsets)};
 }
 
 bool LikelihoodFit::converged() const {

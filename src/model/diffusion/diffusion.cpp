@@ -39,10 +39,9 @@ Diffusion::Diffusion(const ModelSpec& model, Parameters& parameters)
       diagonal_(model.diffusion != DiffusionKind::full),
       slot_(parameters.add("diffusion.factor", diagonal_ ? dim_ : triangle_size(dim_), 1,
                            model.learned.diffusion)) {
-  constexpr Index hidden_units = 16;
   if (model.diffusion != DiffusionKind::neural) return;
-  network.emplace(parameters, "diffusion", std::vector{dim_, hidden_units, dim_}, Activation::tanh,
-                  model.learned.diffusion);
+  network.emplace(parameters, "diffusion", std::vector{dim_, model.diffusion_units, dim_},
+                  Activation::tanh, model.learned.diffusion);
 }
 
 Index Diffusion::diagonal_entry(Index i) const {
@@ -62,31 +61,16 @@ void Diffusion::start(Parameters& parameters, const DiffusionOptions& given,
   if (network && parameters.learned(slot_)) network->randomize(parameters, 0.05, start.seed);
 }
 
-// Each layer's weights have a Gaussian prior, whose precision is their fan-in.
 double Diffusion::penalty(const Parameters& parameters, std::span<double> gradient) const {
-  if (!network || !parameters.learned(slot_)) return 0;
-  double total = 0;
-  for (const auto& [weight, bias] : network->layers) {
-    for (const Slot slot : {weight, bias}) {
-      const auto precision = static_cast<double>(weight.cols);
-      total += precision * as_matrix(parameters[slot]).squaredNorm() / 2;
-      as_matrix(slot.in(gradient.data())) += precision * as_matrix(parameters[slot]);
-    }
-  }
-  return total;
+  return network ? network->penalty(parameters, gradient) : 0;
 }
 
 void Diffusion::describe(const Parameters& parameters, const Units& units,
                          std::vector<NamedArray>& arrays) const {
   arrays.push_back(named_matrix("diffusion.scale", in_user_units(*this, parameters, units)));
-  for (std::size_t n = 0; network && n < network->layers.size(); ++n) {
-    const auto [weight, bias] = network->layers[n];
-    AffineMap layer{as_matrix(parameters[weight]), as_matrix(parameters[bias])};
-    if (n == 0) layer = layer.after(to_internal(units.states));
-    const std::string name = "diffusion.layer" + std::to_string(n + 1);
-    arrays.push_back(named_matrix(name + ".weight", layer.matrix));
-    arrays.push_back(named_vector(name + ".bias", layer.offset));
-  }
+  if (!network) return;
+  describe_network("diffusion", *network, parameters, units,
+                   {Matrix::Identity(dim_, dim_), Vector::Zero(dim_)}, arrays);
 }
 
 Numbers Diffusion::sd(const Parameters& parameters, const Units& units) const {

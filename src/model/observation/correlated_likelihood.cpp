@@ -24,7 +24,7 @@ class CorrelatedLikelihood final : public LikelihoodWith<CorrelatedLikelihood, C
         factor(parameters.add("observation.noise_factor", triangle_size(channels), 1,
                               model.learned.noise)) {}
 
-  [[nodiscard]] bool is_linear_gaussian() const override { return true; }
+  [[nodiscard]] bool is_linear_gaussian() const override { return !readout.network; }
 
   void start(Parameters& parameters, const ObservationOptions& given,
              const StartingPoint& start) const override {
@@ -68,6 +68,10 @@ class CorrelatedLikelihood final : public LikelihoodWith<CorrelatedLikelihood, C
       if (is_at_floor(parameters, factor.offset + packed_diagonal(d))) found.push_back(d);
     }
     return found;
+  }
+
+  double penalty(const Parameters& parameters, std::span<double> gradient) const override {
+    return readout.penalty(parameters, gradient);
   }
 
   Index channels;

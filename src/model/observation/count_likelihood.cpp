@@ -90,6 +90,7 @@ class CountLikelihood final : public LikelihoodWith<CountLikelihood, CountKernel
   /// end.
   double penalty(const Parameters& parameters, std::span<double> gradient) const override {
     double total = ceiling ? ceiling->penalty(parameters, readout.offset, gradient) : 0;
+    total += readout.penalty(parameters, gradient);
     if (parameters.learned(readout.offset)) {
       total -= as_matrix(parameters[readout.offset]).sum() / 2;
       as_matrix(readout.offset.in(gradient.data())).array() -= 0.5;

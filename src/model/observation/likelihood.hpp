@@ -72,8 +72,10 @@ class LikelihoodKernel {
     return expected_loss(q, y, &q_bar);
   }
 
-  /// None for counts, and for correlated noise.
-  [[nodiscard]] virtual std::optional<ChannelNoise<T>> channel_noise() const { return {}; }
+  /// About the mean of `q`. None for counts, and for correlated noise.
+  [[nodiscard]] virtual std::optional<ChannelNoise<T>> channel_noise(const Marginal<T>& /*q*/) {
+    return {};
+  }
 
   /// The mean and variance [D] of the standardised noise-free signal under q.
   virtual void signal_moments(const Marginal<T>& q, Lanes<T> mean, Lanes<T> variance) = 0;

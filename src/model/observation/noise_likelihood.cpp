@@ -18,7 +18,9 @@ class NoiseLikelihood final : public LikelihoodWith<NoiseLikelihood, NoiseKernel
     log_dof = parameters.add("observation.log_dof", channels, 1, model.learned.dof && !is_exact_);
   }
 
-  [[nodiscard]] bool is_linear_gaussian() const override { return !has_heavy_tails(); }
+  [[nodiscard]] bool is_linear_gaussian() const override {
+    return !has_heavy_tails() && !readout.network;
+  }
   [[nodiscard]] bool has_heavy_tails() const override { return log_dof.size() > 0; }
 
   /// The noise of an exact model is that of a Gaussian without the outliers. Its t has the same
@@ -51,8 +53,9 @@ class NoiseLikelihood final : public LikelihoodWith<NoiseLikelihood, NoiseKernel
 
   /// The prior is so broad that it only decides what the row cannot.
   void suggest_states(const Parameters& parameters, StartingPoint& start) const override {
-    const Vector precision = (-2 * as_matrix(parameters[log_noise])).array().exp();
-    suggest_states_linearly(readout.map(parameters), precision, 0.01, start);
+    const Vector variance = (2 * as_matrix(parameters[log_noise])).array().exp();
+    suggest_states_linearly(readout.map(parameters),
+                            (variance + readout.left_out(parameters)).cwiseInverse(), 0.01, start);
   }
 
   [[nodiscard]] double precision(const Parameters& parameters, Index state) const override {
@@ -85,7 +88,7 @@ class NoiseLikelihood final : public LikelihoodWith<NoiseLikelihood, NoiseKernel
 
   /// dof ~ Gamma(2, 0.1), after Juarez and Steel (2010). Gaussian data would raise it without end.
   double penalty(const Parameters& parameters, std::span<double> gradient) const override {
-    double total = 0;
+    double total = readout.penalty(parameters, gradient);
     for (Index d = 0; d < log_dof.rows && parameters.learned(log_dof); ++d) {
       const double ratio = std::exp(parameters[log_dof](d)) / 20;
       total += 2 * (ratio - 1 - std::log(ratio));
@@ -146,8 +149,9 @@ class NoiseKernel final : public ScalarKernel<T, NoiseKernel<T>> {
     return loss;
   }
 
-  [[nodiscard]] std::optional<ChannelNoise<T>> channel_noise() const override {
-    return ChannelNoise<T>{this->readout.matrix(), this->readout.offset(), laws_};
+  [[nodiscard]] std::optional<ChannelNoise<T>> channel_noise(const Marginal<T>& q) override {
+    const auto [matrix, offset] = this->readout.tangent(q);
+    return ChannelNoise<T>{matrix, offset, laws_};
   }
 
   void signal_moments(const Marginal<T>& q, Lanes<T> mean, Lanes<T> variance) override {

@@ -67,14 +67,14 @@ void copy_rows(std::span<const double> box, const Shape& count, bool column_majo
 
 }  // namespace
 
-const Array* ArrayFile::find(std::string_view name) const {
-  const auto found = std::ranges::find(arrays_, name, &Array::name);
+const StoredArray* ArrayFile::find(std::string_view name) const {
+  const auto found = std::ranges::find(arrays_, name, &StoredArray::name);
   return found == arrays_.end() ? nullptr : &*found;
 }
 
-const Array* ArrayFile::find_times() const {
-  if (const Array* times = find("time")) return times;
-  const auto rank = [](const Array& array) {
+const StoredArray* ArrayFile::find_times() const {
+  if (const StoredArray* times = find("time")) return times;
+  const auto rank = [](const StoredArray& array) {
     const bool is_vector = std::ranges::count_if(array.shape, [](Index n) { return n > 1; }) == 1;
     const TimeLikeness likeness = is_vector ? time_likeness(array.name) : TimeLikeness::none;
     return std::pair(likeness, array.name == "t");
@@ -86,9 +86,10 @@ const Array* ArrayFile::find_times() const {
   return found ? &*best : nullptr;
 }
 
-void ArrayFile::read(const Array& array, std::optional<std::size_t> axis, Range rows, Range cells,
-                     double* out) const {
-  if (array.kind != Array::Kind::numbers) fail("/" + array.name + " does not hold real numbers");
+void ArrayFile::read(const StoredArray& array, std::optional<std::size_t> axis, Range rows,
+                     Range cells, double* out) const {
+  if (array.kind != StoredArray::Kind::numbers)
+    fail("/" + array.name + " does not hold real numbers");
   Shape field = array.shape;
   if (axis) field.erase(field.begin() + static_cast<Index>(*axis));
   std::vector<double> buffer;
@@ -112,13 +113,13 @@ void ArrayFile::read(const Array& array, std::optional<std::size_t> axis, Range 
   }
 }
 
-std::vector<double> ArrayFile::entries(const Array& array, Range range) const {
+std::vector<double> ArrayFile::entries(const StoredArray& array, Range range) const {
   std::vector<double> values(range.size());
   read(array, {}, {0, 1}, range, values.data());
   return values;
 }
 
-std::vector<std::string> ArrayFile::labels(const Array& array, Range range) const {
+std::vector<std::string> ArrayFile::labels(const StoredArray& array, Range range) const {
   std::vector<std::string> texts;
   for (const double number : entries(array, range)) {
     if (!std::isfinite(number)) fail(fmt::format("/{} has a {}", array.name, number));
@@ -131,7 +132,7 @@ void ArrayFile::fail(const std::string& cause) const {
   refuse("Cannot read {}: {}. {}", path_.string(), cause, advice_);
 }
 
-std::optional<std::size_t> time_axis(const Array& array, const Array* times) {
+std::optional<std::size_t> time_axis(const StoredArray& array, const StoredArray* times) {
   for (std::size_t axis = 0; axis < array.shape.size(); ++axis) {
     const std::string name = array.axes.empty() ? "" : array.axes[axis];
     const bool by_name = !name.empty() && (times == nullptr || times->axes.size() == 1);

@@ -11,7 +11,7 @@
 
 namespace hsde {
 
-struct Array {
+struct StoredArray {
   enum class Kind { numbers, text, other };
 
   std::string name;
@@ -34,22 +34,23 @@ class ArrayFile {
   virtual ~ArrayFile() = default;
 
   [[nodiscard]] Format format() const { return format_; }
-  [[nodiscard]] const std::vector<Array>& arrays() const { return arrays_; }
+  [[nodiscard]] const std::vector<StoredArray>& arrays() const { return arrays_; }
   /// Null if there is none.
-  [[nodiscard]] const Array* find(std::string_view name) const;
+  [[nodiscard]] const StoredArray* find(std::string_view name) const;
   /// The vector that is named most like a time; null if there is none.
-  [[nodiscard]] const Array* find_times() const;
+  [[nodiscard]] const StoredArray* find_times() const;
 
   /// [rows, cells]: some `rows` along `axis`, and of each the same `cells`, counted over the other
   /// axes in row-major order. Without an axis, the array is one row. NaN where missing.
-  void read(const Array& array, std::optional<std::size_t> axis, Range rows, Range cells,
+  void read(const StoredArray& array, std::optional<std::size_t> axis, Range rows, Range cells,
             double* out) const;
   /// Some entries of an array, counted in row-major order.
-  [[nodiscard]] std::vector<double> entries(const Array& array, Range range) const;
+  [[nodiscard]] std::vector<double> entries(const StoredArray& array, Range range) const;
   /// Some entries of a vector of texts or numbers, as text.
-  [[nodiscard]] virtual std::vector<std::string> labels(const Array& array, Range range) const;
+  [[nodiscard]] virtual std::vector<std::string> labels(const StoredArray& array,
+                                                        Range range) const;
   /// Makes values of `array` days since 1970-01-01, if the file says that they are dates.
-  virtual bool to_dates(const Array& /*array*/, std::span<double> /*values*/) const {
+  virtual bool to_dates(const StoredArray& /*array*/, std::span<double> /*values*/) const {
     return false;
   }
 
@@ -57,22 +58,23 @@ class ArrayFile {
 
  protected:
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  void add(Array array) { arrays_.push_back(std::move(array)); }
+  void add(StoredArray array) { arrays_.push_back(std::move(array)); }
 
  private:
   /// In the array's own order.
-  virtual void read_box(const Array& array, const Shape& start, const Shape& count,
+  virtual void read_box(const StoredArray& array, const Shape& start, const Shape& count,
                         std::span<double> out) const = 0;
 
   std::filesystem::path path_;
   Format format_;
   std::string advice_;
-  std::vector<Array> arrays_;
+  std::vector<StoredArray> arrays_;
 };
 
 /// The axis of `array` along which `times` run: that of the same name, or else of their number.
 /// Without `times`, the one that is named like a time.
-[[nodiscard]] std::optional<std::size_t> time_axis(const Array& array, const Array* times);
+[[nodiscard]] std::optional<std::size_t> time_axis(const StoredArray& array,
+                                                   const StoredArray* times);
 
 /// By its first bytes, whatever its name.
 [[nodiscard]] bool is_array_file(const std::filesystem::path& path);

@@ -28,7 +28,7 @@ class ArrayTable {
     add_arrays();
     for (const auto& [other, length] :
          {std::pair{"trial", rows()}, {"exposure", rows()}, {"channel", width_}}) {
-      if (const Array* array = file_->find(other); array != nullptr && applies(*array))
+      if (const StoredArray* array = file_->find(other); array != nullptr && applies(*array))
         check_length(*array, length);
     }
   }
@@ -48,9 +48,9 @@ class ArrayTable {
       append(trial, steps, series);
       row += steps.size();
     }
-    if (const Array* exposure = file_->find("exposure"))
+    if (const StoredArray* exposure = file_->find("exposure"))
       series.exposure = file_->entries(*exposure, rows);
-    if (const Array* ids = file_->find("trial"); ids != nullptr && trials_ == 1)
+    if (const StoredArray* ids = file_->find("trial"); ids != nullptr && trials_ == 1)
       series.trials = labels(*ids, rows);
     if (options_->time_step) return series;
     if (times_ != nullptr) {
@@ -63,18 +63,19 @@ class ArrayTable {
 
  private:
   struct Member {
-    const Array* array;
+    const StoredArray* array;
     std::size_t axis;
     Index width;
   };
 
   /// An array of trials numbers them itself, and a cell array cannot name the channels.
-  [[nodiscard]] bool applies(const Array& array) const {
-    if (array.name == "channel") return members_.size() == 1 && array.kind != Array::Kind::other;
+  [[nodiscard]] bool applies(const StoredArray& array) const {
+    if (array.name == "channel")
+      return members_.size() == 1 && array.kind != StoredArray::Kind::other;
     return array.name != "trial" || trials_ == 1;
   }
 
-  void check_length(const Array& array, Index length) const {
+  void check_length(const StoredArray& array, Index length) const {
     if (count_entries(array.shape) == length && std::ranges::count(array.shape, length) > 0) return;
     file_->fail(fmt::format("/{} is {} rows by {} channels, so /{} must list {} entries",
                             members_[0].array->name, rows(), width_, array.name, length));
@@ -82,30 +83,30 @@ class ArrayTable {
 
   /// /values alone; else all arrays with the axis of the times, or else the largest.
   void add_arrays() {
-    std::vector<const Array*> arrays;
-    for (const Array& array : file_->arrays()) {
+    std::vector<const StoredArray*> arrays;
+    for (const StoredArray& array : file_->arrays()) {
       const bool is_key = &array == times_ || is_one_of(array.name, "trial channel exposure") ||
                           lower_case(array.name).find("time") != std::string::npos;
-      if (!is_key && array.kind == Array::Kind::numbers && count_entries(array.shape) != 1)
+      if (!is_key && array.kind == StoredArray::Kind::numbers && count_entries(array.shape) != 1)
         arrays.push_back(&array);
     }
-    if (const Array* values = file_->find("values")) arrays = {values};
+    if (const StoredArray* values = file_->find("values")) arrays = {values};
     if (arrays.empty()) file_->fail("it has no /values, nor any other plain array of real numbers");
-    for (const Array* array : arrays) {
+    for (const StoredArray* array : arrays) {
       if (const auto axis = time_axis(*array, times_)) add(*array, *axis);
     }
     if (!members_.empty()) {
       if (times_ != nullptr) check_length(*times_, steps_);
       return;
     }
-    const Array& largest = **std::ranges::max_element(
-        arrays, {}, [](const Array* a) { return count_entries(a->shape); });
+    const StoredArray& largest = **std::ranges::max_element(
+        arrays, {}, [](const StoredArray* a) { return count_entries(a->shape); });
     const Shape& shape = largest.shape;
     if (shape.empty() || shape.size() > 3)
       file_->fail("/" + largest.name + " must be [rows, channels]");
     const bool is_row = largest.column_major && shape.size() == 2 && shape[0] == 1;
     const std::size_t axis = shape.size() == 3 || is_row ? 1 : 0;
-    for (const Array* array : arrays) {
+    for (const StoredArray* array : arrays) {
       if (array->shape.size() == shape.size() && array->shape[axis] == shape[axis])
         add(*array, axis);
     }
@@ -113,7 +114,7 @@ class ArrayTable {
   }
 
   /// Of three axes with the time in the middle, the first is that of the trials.
-  void add(const Array& array, std::size_t axis) {
+  void add(const StoredArray& array, std::size_t axis) {
     const Index count = count_entries(array.shape);
     if (count <= 0) file_->fail("/" + array.name + " is empty, or too large");
     const Index trials = array.shape.size() == 3 && axis == 1 ? array.shape[0] : 1;
@@ -128,7 +129,7 @@ class ArrayTable {
   }
 
   /// Fortran pads its texts with spaces.
-  [[nodiscard]] std::vector<std::string> labels(const Array& array, Range range) const {
+  [[nodiscard]] std::vector<std::string> labels(const StoredArray& array, Range range) const {
     std::vector<std::string> texts = file_->labels(array, range);
     for (std::string& text : texts) {
       if (std::ranges::any_of(text, [](unsigned char byte) { return byte > 127; })) {
@@ -140,7 +141,7 @@ class ArrayTable {
   }
 
   [[nodiscard]] std::vector<std::string> names() const {
-    if (const Array* given = file_->find("channel"); given != nullptr && applies(*given)) {
+    if (const StoredArray* given = file_->find("channel"); given != nullptr && applies(*given)) {
       return labels(*given, {0, width_});
     }
     std::vector<std::string> all;
@@ -209,7 +210,7 @@ class ArrayTable {
   std::unique_ptr<ArrayFile> file_;
   const DataOptions* options_;
   std::string source_;
-  const Array* times_ = nullptr;
+  const StoredArray* times_ = nullptr;
   std::vector<Member> members_;
   Index trials_ = 1, steps_ = 0, width_ = 0;
 };

@@ -60,7 +60,7 @@ class Hdf5File final : public Hdf5Arrays {
                                   H5P_DEFAULT);
       });
       const Hdf5Handle object(H5Oopen(file_, name.c_str(), H5P_DEFAULT));
-      if (object < 0) add({name, {}, Array::Kind::other});  // a link to nowhere
+      if (object < 0) add({name, {}, StoredArray::Kind::other});  // a link to nowhere
       if (object >= 0 && H5Iget_type(object) == H5I_DATASET) add_dataset(name, object);
     }
   }
@@ -68,11 +68,12 @@ class Hdf5File final : public Hdf5Arrays {
   /// Whether its values mean what they should only by netCDF's conventions.
   [[nodiscard]] bool is_netcdf() const { return is_netcdf_; }
 
-  [[nodiscard]] std::vector<std::string> labels(const Array& array, Range range) const override {
+  [[nodiscard]] std::vector<std::string> labels(const StoredArray& array,
+                                                Range range) const override {
     check_readable(array.name, open(array));
     const Hdf5Reader file(path(), Hdf5Reader::Origin::user);
     if (array.shape.empty() || array.shape[0] < range.end) fail("/" + array.name + " is no column");
-    if (array.kind == Array::Kind::text) return file.read<std::string>(array.name, range);
+    if (array.kind == StoredArray::Kind::text) return file.read<std::string>(array.name, range);
     std::vector<std::string> texts = ArrayFile::labels(array, range);
     const std::vector<double> reals = entries(array, range);
     const auto integers = file.read<std::int64_t>(array.name, range);  // exact beyond 2^53
@@ -91,7 +92,7 @@ class Hdf5File final : public Hdf5Arrays {
     return text;
   }
 
-  [[nodiscard]] Hdf5Handle open(const Array& array) const {
+  [[nodiscard]] Hdf5Handle open(const StoredArray& array) const {
     return Hdf5Handle(check(H5Dopen2(file_, array.name.c_str(), H5P_DEFAULT)));
   }
 
@@ -102,9 +103,9 @@ class Hdf5File final : public Hdf5Arrays {
     const H5T_class_t type = H5Tget_class(Hdf5Handle(check(H5Dget_type(dataset))));
     add({name,
          {extent.begin(), extent.end()},
-         type == H5T_FLOAT || type == H5T_INTEGER ? Array::Kind::numbers
-         : type == H5T_STRING                     ? Array::Kind::text
-                                                  : Array::Kind::other});
+         type == H5T_FLOAT || type == H5T_INTEGER ? StoredArray::Kind::numbers
+         : type == H5T_STRING                     ? StoredArray::Kind::text
+                                                  : StoredArray::Kind::other});
     for (const char* mark : {"_Netcdf4Dimid", "_FillValue", "scale_factor", "add_offset"}) {
       is_netcdf_ = is_netcdf_ || H5Aexists(dataset, mark) > 0;
     }
@@ -148,7 +149,7 @@ class Hdf5File final : public Hdf5Arrays {
     }
   }
 
-  void read_box(const Array& array, const Shape& start, const Shape& count,
+  void read_box(const StoredArray& array, const Shape& start, const Shape& count,
                 std::span<double> out) const override {
     const Hdf5Handle dataset = open(array);
     check_readable(array.name, dataset);
@@ -172,7 +173,7 @@ class NumpyFile final : public Hdf5Arrays {
         (parts[2] == "f" && parts[3] < "4")) {
       fail("it is no array of real numbers. Save it with .astype(float)");
     }
-    Array array{"column", {}, Array::Kind::numbers, {}, parts[4] == "True"};
+    StoredArray array{"column", {}, StoredArray::Kind::numbers, {}, parts[4] == "True"};
     std::istringstream sizes(parts[5]);
     for (Index size = 0; sizes >> size; sizes.ignore()) array.shape.push_back(size);
     const Index bytes = std::stol(parts[3]);
@@ -209,12 +210,12 @@ class NumpyFile final : public Hdf5Arrays {
   }
 
  private:
-  static Shape as_stored(const Array& array, Shape axes) {
+  static Shape as_stored(const StoredArray& array, Shape axes) {
     if (array.column_major) std::ranges::reverse(axes);
     return axes;
   }
 
-  void read_box(const Array& array, const Shape& start, const Shape& count,
+  void read_box(const StoredArray& array, const Shape& start, const Shape& count,
                 std::span<double> out) const override {
     read_slab(*dataset_, as_stored(array, start), as_stored(array, count), out);
   }

@@ -5,26 +5,46 @@
 
 #include <matio.h>
 
+#include <array>
 #include <cstdint>
+#include <fstream>
 
 #include "io/hdf5_handle.hpp"
 
 namespace hsde {
 namespace {
 
+/// Whether the last element of a file of version 5 ends within it. matio fills what is missing
+/// with zeros, and reports no error.
+bool has_whole_elements(const std::filesystem::path& path) {
+  constexpr std::uintmax_t header = 128;  // it ends in the mark of the byte order
+  std::ifstream file(path, std::ios::binary);
+  const bool little_endian = file.seekg(header - 2).get() == 'I';
+  std::uintmax_t end = header;
+  for (std::array<char, 8> tag{};  // its type, and its length in bytes
+       file.seekg(static_cast<std::streamoff>(end)).read(tag.data(), tag.size());) {
+    std::uintmax_t length = 0;
+    for (int n = 0; n < 4; ++n)
+      length = 256 * length + static_cast<unsigned char>(tag[little_endian ? 7 - n : 4 + n]);
+    end += tag.size() + length;
+  }
+  return end <= std::filesystem::file_size(path);
+}
+
 class MatlabFile final : public ArrayFile {
  public:
   MatlabFile(const std::filesystem::path& path, const std::string& advice)
       : ArrayFile(path, Format::matlab, advice),
         file_(Mat_Open(path.c_str(), MAT_ACC_RDONLY), Mat_Close) {
-    if (!file_) fail("it is no whole MAT-file of version 5 to 7.3");
+    if (!file_ || (Mat_GetVersion(file_.get()) == MAT_FT_MAT5 && !has_whole_elements(path)))
+      fail("it is no whole MAT-file of version 5 to 7.3");
     while (const Variable variable{Mat_VarReadNextInfo(file_.get()), Mat_VarFree}) {
       if (variable->name == nullptr || variable->dims == nullptr) continue;
       const bool is_real = variable->class_type >= MAT_C_DOUBLE &&
                            variable->class_type <= MAT_C_UINT64 && variable->isComplex == 0;
       add({variable->name,
            {variable->dims, variable->dims + variable->rank},
-           is_real ? Array::Kind::numbers : Array::Kind::other,
+           is_real ? StoredArray::Kind::numbers : StoredArray::Kind::other,
            {},
            true});
     }
@@ -48,7 +68,7 @@ class MatlabFile final : public ArrayFile {
   }
 
   /// From the whole variable: matio 1.5.23 reads some parts of one wrongly, and reports no error.
-  void read_box(const Array& array, const Shape& start, const Shape& count,
+  void read_box(const StoredArray& array, const Shape& start, const Shape& count,
                 std::span<double> out) const override {
     if (!last_ || array.name != last_->name) {
       last_.reset();

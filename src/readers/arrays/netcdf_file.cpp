@@ -28,8 +28,9 @@ class NetcdfFile final : public ArrayFile {
     for (int variable = 0; variable < variables; ++variable) add(describe(variable));
   }
 
-  [[nodiscard]] std::vector<std::string> labels(const Array& array, Range range) const override {
-    if (array.kind != Array::Kind::text) return ArrayFile::labels(array, range);
+  [[nodiscard]] std::vector<std::string> labels(const StoredArray& array,
+                                                Range range) const override {
+    if (array.kind != StoredArray::Kind::text) return ArrayFile::labels(array, range);
     const int variable = id_of(array);
     const auto [type, axes] = type_and_axes(variable);
     std::vector<std::string> texts;
@@ -51,7 +52,7 @@ class NetcdfFile final : public ArrayFile {
     return texts;
   }
 
-  bool to_dates(const Array& array, std::span<double> values) const override {
+  bool to_dates(const StoredArray& array, std::span<double> values) const override {
     const std::string units = lower_case(text(id_of(array), "units"));
     const std::string calendar = lower_case(text(id_of(array), "calendar"));
     const std::size_t since = units.find(" since ");
@@ -105,7 +106,7 @@ class NetcdfFile final : public ArrayFile {
     return owned != nullptr ? owned : "";
   }
 
-  [[nodiscard]] int id_of(const Array& array) const {
+  [[nodiscard]] int id_of(const StoredArray& array) const {
     return static_cast<int>(&array - arrays().data());
   }
 
@@ -118,14 +119,15 @@ class NetcdfFile final : public ArrayFile {
     return {type, axes};
   }
 
-  [[nodiscard]] Array describe(int variable) const {
+  [[nodiscard]] StoredArray describe(int variable) const {
     std::array<char, NC_MAX_NAME + 1> name{};
     check(nc_inq_varname(file_.id, variable, name.data()));
-    Array array{name.data(), {}};
+    StoredArray array{name.data(), {}};
     auto [type, axes] = type_and_axes(variable);
     if (type == NC_CHAR && !axes.empty()) axes.pop_back();  // the letters
     if (type == NC_CHAR || type >= NC_STRING) {
-      array.kind = type > NC_STRING || axes.empty() ? Array::Kind::other : Array::Kind::text;
+      array.kind =
+          type > NC_STRING || axes.empty() ? StoredArray::Kind::other : StoredArray::Kind::text;
     }
     for (const int axis : axes) {
       std::size_t size = 0;
@@ -161,7 +163,7 @@ class NetcdfFile final : public ArrayFile {
     return values;
   }
 
-  void read_box(const Array& array, const Shape& start, const Shape& count,
+  void read_box(const StoredArray& array, const Shape& start, const Shape& count,
                 std::span<double> out) const override {
     const int variable = id_of(array);
     const std::vector<std::size_t> first(start.begin(), start.end());

@@ -67,7 +67,8 @@ TEST(ModelSystem, HasTheGradientOfItsDifferences) {
                   1e-6 * (1 + std::abs(gradient[i])));
     }
 
-    as_matrix(model->parameters[model->parameters.slot("drift.matrix")]).diagonal().array() -= 2;  // stable
+    as_matrix(model->parameters[model->parameters.slot("drift.matrix")]).diagonal().array() -=
+        2;  // stable
     FitCoordinates coordinates(*model, {15, 1, 20});
     const Vector point = coordinates.point_of(model->parameters.values());
     EXPECT_TRUE(as_vector(coordinates.values_at(point))
@@ -76,14 +77,15 @@ TEST(ModelSystem, HasTheGradientOfItsDifferences) {
     const auto loss = std::bind_front(&KalmanLikelihood::evaluate, &likelihood);
     Vector slopes(point.size()), unused(point.size());
     for (const bool stationary : {false, true}) {
-    coordinates.starts_stationary = stationary;
-    coordinates.evaluate(loss, 0.7, point, slopes);
-    for (Index i = 0; i < point.size(); ++i) {
-      const Vector step = 1e-5 * Vector::Unit(point.size(), i);
-      const double rise = coordinates.evaluate(loss, 0.7, point + step, unused) -
-                          coordinates.evaluate(loss, 0.7, point - step, unused);
-      EXPECT_NEAR(slopes(i), rise / 2e-5, 1e-6 * (1 + std::abs(slopes(i))));
-    }}
+      coordinates.starts_stationary = stationary;
+      coordinates.evaluate(loss, 0.7, point, slopes);
+      for (Index i = 0; i < point.size(); ++i) {
+        const Vector step = 1e-5 * Vector::Unit(point.size(), i);
+        const double rise = coordinates.evaluate(loss, 0.7, point + step, unused) -
+                            coordinates.evaluate(loss, 0.7, point - step, unused);
+        EXPECT_NEAR(slopes(i), rise / 2e-5, 1e-6 * (1 + std::abs(slopes(i))));
+      }
+    }
   }
 }
 

@@ -208,6 +208,21 @@ TEST(ElementGradient, MatchesDifferencesForADiffusionThatDependsOnTheState) {
   }
 }
 
+TEST(ElementGradient, MatchesDifferencesForANeuralReadoutUnderEachLaw) {
+  for (const std::string kind : {"gaussian", "correlated", "student_t", "negative_binomial"}) {
+    for (const char* covariance : {"full", "diagonal"}) {
+      Options options = problem_options("elements", "neural");
+      options.posterior.covariance = covariance;
+      ObservationOptions& law = options.model.observation;
+      (kind == "correlated" ? law.covariance : law.kind) = kind == "correlated" ? "full" : kind;
+      law.dof = law.size = {4};
+      law.hidden = 5;
+      ToyProblem problem(options, {{0, 1, 2.5}, {1}}, 3);
+      expect_gradient(problem, TimeRule::stratified(1), false);
+    }
+  }
+}
+
 TEST(ElementGradient, MatchesDifferencesWithKnownInputs) {
   for (const std::string drift : {"linear", "mlp", "neural", "polynomial", "user"}) {
     for (int degree = 0; degree <= (drift == "user" ? 1 : 2); ++degree) {

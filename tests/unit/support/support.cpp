@@ -137,6 +137,7 @@ ModelOptions model_options(int dim, const std::string& drift, const std::string&
   options.drift.activation = "tanh";
   options.drift.weight_precision = 0.7;
   options.diffusion.kind = diffusion;
+  options.diffusion.hidden = 5;
   return options;
 }
 

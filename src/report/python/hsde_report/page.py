@@ -11,7 +11,7 @@ import h5py
 import jinja2
 import matplotlib.style
 
-from . import flow, parts, residuals, series, skill, spectra, tables, training
+from . import dynamics, flow, parts, residuals, series, skill, spectra, tables, training
 from .findings import Finding, findings
 from .run import LeftOut, Run
 from .style import SETTINGS, Picture
@@ -22,6 +22,7 @@ PICTURES: dict[str, tuple[str, Callable[[Run], Picture]]] = {
     "channels": ("All channels", series.all_channels),
     "parts": ("Trend, cycles and the rest", parts.parts),
     "flow": ("Flow and sample paths", flow.flow),
+    "dynamics": ("Fixed points and cycles", dynamics.dynamics),
     "skill": ("Forecast skill", skill.skill),
     "autocorrelation": ("Autocorrelations", spectra.autocorrelation),
     "spectrum": ("Spectra", spectra.spectrum),

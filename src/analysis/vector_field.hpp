@@ -1,0 +1,36 @@
+#pragma once
+
+#include "data/transform.hpp"
+#include "model/model.hpp"
+
+namespace hsde {
+
+/// The drift without noise, under constant inputs. States are the rows of a Matrix, in internal
+/// units.
+class VectorField {
+ public:
+  /// `inputs` are standardised. Unless `confined`, the confining term is left out.
+  VectorField(const Model& model, const Vector& inputs, bool confined);
+
+  [[nodiscard]] Matrix at(const Matrix& states);
+  [[nodiscard]] Matrix jacobian(const Vector& state);
+  /// Runge and Kutta's classical step.
+  void advance(Matrix& states, double h);
+  /// The noise-free channels, in the user's units.
+  [[nodiscard]] Matrix signal(const Matrix& states, const Transform& transform);
+
+  /// `state`, and a pair about it along each axis; and the slopes from what became of those.
+  [[nodiscard]] static Matrix star(const Vector& state);
+  [[nodiscard]] static Matrix slopes_of(const Matrix& images);
+
+ private:
+  /// `apply`(states, out) on a column of lanes at a time.
+  template <class Apply>
+  Matrix in_lanes(const Matrix& states, Index width, Apply apply);
+
+  ModelKernels<double> kernels_;
+  std::unique_ptr<DriftKernel<double>> drift_;
+  Batch<double> inputs_, state_, out_;
+};
+
+}  // namespace hsde
