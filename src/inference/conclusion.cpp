@@ -38,7 +38,7 @@ Summary summarize(const Course& course, const Model& model, bool finished, const
   if (!training.adam || !problem.plan.train.steps)
     summary.converged =
         is_finished_by_filter(course) ? course.likelihood->converged() : training.converged == 1;
-  if (problem.plan.train.steps == 0) summary.converged.reset();
+  if (problem.plan.train.steps == 0 || problem.plan.train.regresses) summary.converged.reset();
   summary.steps = training.step;
   summary.skipped_steps = training.skipped;
   summary.ranks = problem.comm().size();

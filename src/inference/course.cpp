@@ -106,7 +106,8 @@ std::unique_ptr<Model> settled_model(const Problem& problem) {
   std::unique_ptr<Model> model = problem.plan.make_model();
   model->parameters = problem.model->parameters;
   model->uncertainty = problem.model->uncertainty;
-  if (problem.plan.recipe.inferred || !problem.posterior) return model;  // it is final already
+  if (problem.plan.recipe.inferred || problem.plan.train.regresses || !problem.posterior)
+    return model;  // it is final already
   model->drift->confine(model->parameters, envelope_of(problem));
   const auto is_uncertain = [](const WeightPrior& prior) { return prior.log_sd().size() > 0; };
   if (std::ranges::any_of(model->drift->priors, is_uncertain))

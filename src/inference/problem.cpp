@@ -35,16 +35,18 @@ void load_rows(Partition& partition, const Dataset& data, const Units& units) {
 
 void regress_model(Problem& problem) {
   Model& model = *problem.model;
-  if (model.dim() > model.channels())
-    refuse(
-        "Least squares read the states off the channels, so they cannot be more. Lower "
-        "model.latent_dim.");
+  if (const Index most = SmoothStates::most_states(model.channels()); model.dim() > most)
+    refuse("Least squares can read {} states off these channels. Lower model.latent_dim.", most);
   const SmoothStates known(*problem.data, model.units, model.dim());
   if (!known.are_smooth() || !has_enough_rows(model, known)) {
     refuse(R"(train.optimizer = "least_squares" needs smooth, whole rows: three for each of )"
            "model.drift.hidden, and a dozen to a turn. Remove it.");
   }
   fit_by_least_squares(model, known, problem.plan.train.seed);
+  constexpr double margin = 0.5;
+  const auto states = known.variables.leftCols(model.dim()).array();
+  model.drift->confine(model.parameters, {to_numbers(states.colwise().minCoeff() - margin),
+                                          to_numbers(states.colwise().maxCoeff() + margin)});
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ bool Training::add_times_for_spikes() {
 }
 
 bool Training::review_fixed_times(const Estimate& nelbo, const Notify& notify) const {
-  if (adam || !problem.posterior || history.empty()) return false;
+  if (adam || !problem.posterior || problem.plan.train.regresses || history.empty()) return false;
   const double gap = nelbo.value - history.back();
   if (gap < 1 + 0.1 * static_cast<double>(problem.values) + 4 * nelbo.se) return false;
   notify(fmt::format(

@@ -40,11 +40,18 @@ bool may_lie_on_a_surface(const Options& options) {
 }
 
 /// Any model follows smooth rows for a while, so they are forecast far ahead, from fewer origins.
-RollingPlan plan_far_ahead(const std::vector<Trial>& trials, Index least_leads) {
+/// The end of a trial may show only its cycle, so the origins lie all along it.
+RollingPlan plan_far_ahead(std::vector<Trial> trials, Index least_leads) {
   constexpr Index most_leads = 300;
+  constexpr Index lead_in = 8;  // rows, from which one channel tells several states
   constexpr std::size_t stride = 6;
   Index longest = 0;
-  for (const Trial& trial : trials) longest = std::max(longest, trial.held_out.size());
+  for (Trial& trial : trials) {
+    longest = std::max(longest, trial.held_out.size());
+    if (trial.held_out.size() == 0) continue;
+    trial.fitted.end = trial.held_out.begin =
+        std::min(trial.fitted.begin + lead_in, trial.held_out.end);
+  }
   RollingPlan plan =
       plan_rolling(trials, {}, std::max(least_leads, std::min(longest / 3, most_leads)));
   for (std::size_t n = 0; n * stride < plan.origins.size(); ++n)
@@ -275,8 +282,9 @@ Choice Ladder::describe(const ModelOptions& model) const {
       if (standings_.size() > 1) choice.model += "; a network did not help";
       return choice;
     case Entrant::Kind::surface:
-      choice.model =
-          fmt::format("a network in {} states, read out by another{}", all[best].states, laws);
+      choice.model = fmt::format(
+          "a network in {} states{}{}", all[best].states,
+          all[best].states < std::ssize(data_->channels()) ? ", read out by another" : "", laws);
       break;
     case Entrant::Kind::channel_network:
       choice.model = "a network with a state for each channel" + laws;

@@ -16,7 +16,8 @@ Options for_surface(Options options, int states) {
 std::vector<int> surface_dimensions(const Dataset& data, const Options& options,
                                     const Units& units) {
   constexpr double most_unexplained = 0.02;
-  const int most = static_cast<int>(std::min<Index>(units.channels.size(), 4));
+  const int most =
+      static_cast<int>(std::min<Index>(SmoothStates::most_states(units.channels.size()), 4));
   for (int states = 2; states <= most; ++states) {
     if (!SmoothStates(data, units, states).are_smooth()) break;
     Options plain = for_surface(options, states);

@@ -62,8 +62,8 @@ void fill_in(ModelOptions& model, Index channels, bool counts) {
 void fill_in_for_least_squares(Options& options, Index channels) {
   constexpr int units = 128;
   ModelOptions& model = options.model;
-  unless_given(model.latent_dim, static_cast<int>(std::min<Index>(channels, 2)));
-  unless_given(model.observation.readout, "neural");
+  unless_given(model.latent_dim, 2);
+  unless_given(model.observation.readout, channels > *model.latent_dim ? "neural" : "linear");
   if (model.observation.readout == "neural") unless_given(model.observation.hidden, units);
   if (model.diffusion.kind == "neural") unless_given(model.diffusion.hidden, 32);
   if (model.drift.hidden.empty()) model.drift.hidden = {units};

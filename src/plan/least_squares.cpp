@@ -86,7 +86,8 @@ class LeastSquares {
   }
 
   void fit_initial_law() {
-    constexpr double least_variance = 1e-3;
+    // The first state that delays give is some rows late.
+    const double least_variance = known_->channels.cols() > 1 ? 1e-3 : 1;
     const Matrix& first = known_->first_states;
     const Matrix apart = first.rowwise() - first.colwise().mean();
     Matrix covariance = product(apart.transpose(), apart) / first.rows();
@@ -170,14 +171,14 @@ class LeastSquares {
   }
 
   /// The errors of the drift last longer than white noise does. So G, over the root of `variances`,
-  /// is what gives forecasts a turn ahead their errors.
+  /// is that whose 90% bands hold 90% of the errors eight turns ahead.
   [[nodiscard]] Vector calibrate(const Vector& variances) const {
     const Index count = std::min<Index>(known_->size(), 512);
     std::vector<Index> rows;
     for (Index n = 0; n < count; ++n) rows.push_back(n * known_->size() / count);
     Matrix at = known_->variables(rows, Eigen::indexing::all);
     Vector spreads = Vector::Zero(count);
-    for (Index step = 0; step < known_->rows_a_turn; ++step) {
+    for (Index step = 0; step < std::min<Index>(8 * known_->rows_a_turn, 600); ++step) {
       Vector h = Vector::Zero(count);
       for (Index n = 0; Index & row : rows) {
         at.row(n).tail(at.cols() - dim_) = known_->variables.row(row).tail(at.cols() - dim_);
@@ -197,8 +198,15 @@ class LeastSquares {
     }
     const Matrix errors =
         (at.leftCols(dim_) - states_(rows, Eigen::indexing::all)).cwiseMax(-10).cwiseMin(10);
-    const Vector weights = (spreads.array() > 0).select(spreads.cwiseInverse(), 0);
-    return (weights.transpose().lazyProduct(errors.cwiseAbs2()) / count).cwiseSqrt();
+    Vector scales(dim_);
+    for (Index k = 0; k < dim_; ++k) {
+      Numbers sizes;
+      for (Index n = 0; n < count; ++n)
+        sizes.push_back(spreads(n) > 0 ? std::abs(errors(n, k)) / std::sqrt(spreads(n)) : 0);
+      std::ranges::sort(sizes);
+      scales(k) = sizes[count * 9 / 10] / 1.645;
+    }
+    return scales;
   }
 
   Model* model_;

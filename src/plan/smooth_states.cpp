@@ -10,25 +10,37 @@ namespace {
 constexpr Index stencil_reach = 3;
 constexpr Index most_smooth_cells = 400'000;
 
-/// From the channels to the states.
+/// What the states are read from, in proportion to the user's units: the channels; or if there is
+/// one, its values in the rows around.
+Matrix signs_of_state(const TrialRows& trial, const Units& units) {
+  const Numbers& scale = units.channels.scale;
+  if (scale.size() > 1)
+    return trial.values * (as_vector(scale) / std::ranges::max(scale)).asDiagonal();
+  Matrix delays = Matrix::Constant(trial.size(), 2 * stencil_reach + 1, NAN);
+  for (Index row = stencil_reach; row + stencil_reach < trial.size(); ++row)
+    delays.row(row) = trial.values.col(0).segment(row - stencil_reach, delays.cols());
+  return delays;
+}
+
+/// From those to the states.
 AffineMap leading_components(const std::vector<TrialRows>& trials, const Units& units, Index dim) {
-  const Vector scale = as_vector(units.channels.scale) / std::ranges::max(units.channels.scale);
-  Matrix sums = Matrix::Zero(scale.size() + 1, scale.size() + 1);
+  const Index width = units.channels.size() > 1 ? units.channels.size() : 2 * stencil_reach + 1;
+  Matrix sums = Matrix::Zero(width + 1, width + 1);
   for (const TrialRows& trial : trials) {
     Matrix rows(trial.size(), sums.cols());
-    rows << trial.values * scale.asDiagonal(), Vector::Ones(trial.size());
+    rows << signs_of_state(trial, units), Vector::Ones(trial.size());
     for (auto row : rows.rowwise()) {
       if (row.hasNaN()) row.setZero();
     }
     sums += product(rows.transpose(), rows);
   }
-  sums /= std::max(sums(scale.size(), scale.size()), 1.0);
-  const Vector mean = sums.col(scale.size()).head(scale.size());
-  const auto [variances, axes] = principal_axes(sums.topLeftCorner(scale.size(), scale.size()) -
-                                                mean.lazyProduct(mean.transpose()));
+  sums /= std::max(sums(width, width), 1.0);
+  const Vector mean = sums.col(width).head(width);
+  const auto [variances, axes] =
+      principal_axes(sums.topLeftCorner(width, width) - mean.lazyProduct(mean.transpose()));
   const Matrix white = variances.head(dim).cwiseMax(1e-20).cwiseSqrt().cwiseInverse().asDiagonal() *
                        axes.leftCols(dim).transpose();
-  return {white * scale.asDiagonal(), -white.lazyProduct(mean)};
+  return {white, -white.lazyProduct(mean)};
 }
 
 /// At `row`, of the polynomial through the rows within `reach` of it.
@@ -63,9 +75,11 @@ SmoothStates::SmoothStates(const Dataset& data, const Units& units, Index dim) {
   double differences = 0;
   double duration = 0;
   for (const TrialRows& trial : trials) {
-    const Matrix states = product(trial.values, to_states.matrix.transpose()).rowwise() +
-                          to_states.offset.transpose();
-    first_states.row(trial.number) = states.row(0).array().isFinite().select(states.row(0), 0);
+    const Matrix states =
+        product(signs_of_state(trial, units), to_states.matrix.transpose()).rowwise() +
+        to_states.offset.transpose();
+    const auto first = states.row(width > 1 ? 0 : std::min(stencil_reach, trial.size() - 1));
+    first_states.row(trial.number) = first.array().isFinite().select(first, 0);
     for (Index row = stencil_reach; row + stencil_reach < trial.size(); ++row) {
       const Vector velocity = slope_at(trial.time, states, row, stencil_reach);
       if (!velocity.allFinite()) {  // a missing cell, or a repeated time

@@ -5,9 +5,12 @@
 namespace hsde {
 
 /// States that are read off smooth rows, with their velocities: the leading principal components of
-/// the channels in the user's units, each with unit variance. It has the whole rows with three more
-/// on either side, of a part of the data, and is alike on every rank.
+/// the channels in the user's units, or of one channel's delays, each with unit variance. It has
+/// the whole rows with three more on either side, of a part of the data, and is alike on every
+/// rank.
 struct SmoothStates {
+  [[nodiscard]] static Index most_states(Index channels) { return channels > 1 ? channels : 3; }
+
   /// Collective.
   SmoothStates(const Dataset& data, const Units& units, Index dim);
 

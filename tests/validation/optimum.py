@@ -6,10 +6,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 from bench import Bench, print_table
-from double_well import CUBIC, TRUTH, exact_fit, write_double_well
+from double_well import CUBIC, TRUTH, exact_fit, exact_loss, write_double_well
 from exact import Array
 from harness import INPUTS, PROGRAM, public_data, summary, table
 from simulated import heun, write_table
+
+SCALES = ("diffusion/scale", "observation/noise")
 
 
 def coefficients(run: Path) -> Array:
@@ -24,12 +26,17 @@ def wells(bench: Bench) -> None:
         data = INPUTS / f"data/known/{name}.csv"
         run = bench.fit(data, name, CUBIC)
         found = coefficients(run)[:, 0]
-        exact, error = exact_fit(np.loadtxt(data, delimiter=",", skiprows=1)[:, -1], gap, noise)
+        with h5py.File(run / "results.h5") as file:
+            scales = [file[f"model/{name}"][:].item() for name in SCALES]
+        values = np.loadtxt(data, delimiter=",", skiprows=1)[:, -1]
+        exact, error = exact_fit(values, gap, noise)
         distance = float(np.abs((found - exact[:4]) / error[:4]).max())
-        bench.expect(distance <= 1 and summary(run)["converged"], f"the cubic of {name}")
+        nats = exact_loss(np.r_[found, scales], values, gap) - exact_loss(exact, values, gap)
+        met = distance <= 1 and nats <= 3 and summary(run)["converged"]
+        bench.expect(met, f"the cubic of {name}")
         pairs = [f"{point[1]:.2f}, {point[3]:.2f}" for point in (found, exact)]
-        rows.append([f"`{name}.csv`", *pairs, f"{distance:.2f}"])
-    print_table(["File", "hsde: x, x³", "Exact", "Farthest, in standard errors"], rows)
+        rows.append([f"`{name}.csv`", *pairs, f"{distance:.2f}", f"{nats:.1f}"])
+    print_table(["File", "hsde: x, x³", "Exact", "Farthest, in standard errors", "Nats"], rows)
 
 
 def intervals(bench: Bench) -> None:

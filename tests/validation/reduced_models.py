@@ -127,7 +127,7 @@ def vortex(bench: Bench) -> None:
         bench.run("analyze", run)
         cycle = json.loads((run / "analyze/analysis.json").read_text())["cycles"][0]
         frequency = 2 * np.pi / cycle["period"]
-        amplitude = period_and_amplitude(mean[-round(5 * cycle["period"] / time[1, 0]) :, :2], 1)[1]
+        amplitude = np.mean(cycle["amplitude"][:2])
         apart = max(abs(frequency / 0.6715 - 1), abs(amplitude / 25.03 - 1))
         bench.expect(error <= 0.04 and held >= 0.7 and apart <= 0.005, f"vortex, trial {trial}")
         fit = summary(run)
