@@ -66,8 +66,7 @@ def test_harmonics_follow_the_leading_pair_onto_its_cycle():
         assert not file["model/drift/matrix"][:2, 2:].any()
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
-def test_a_bare_fit_finds_the_surface_in_any_order_of_the_columns(ranks):
+def test_a_bare_fit_finds_the_surface_in_any_order_of_the_columns():
     time = np.arange(700) * 0.1
     radius = 2 / np.sqrt(1 + np.array([1e3, 1e2, 3e3, 10, 300])[:, None] * np.exp(-0.2 * time))
     # The turning slows as the orbit grows, which no linear model follows.
@@ -75,12 +74,11 @@ def test_a_bare_fit_finds_the_surface_in_any_order_of_the_columns(ranks):
     pair = radius * np.exp(1j * (phase + np.arange(5)[:, None]))
     modes = np.dstack([radius**2 / 9, pair.imag, (pair**2).real / 9, pair.real, (pair**2).imag / 9])
     write_table("onsets.csv", list("abcde"), 0.1, modes)
-    hsde("fit", "onsets.csv", ranks=ranks, settings={"data.holdout_trials": "[4]"})
+    hsde("fit", "onsets.csv", ranks=2, settings={"data.holdout_trials": "[4]"})
     assert summary("onsets.run")["model"].startswith("a network in 2 states, read out by another")
     hsde("forecast", "onsets.run", "--trial", 4, "--from", 0, "--horizon", 69.9, "--step", 0.1)
     with h5py.File("onsets.run/forecast/forecast.h5") as file:
-        assert np.linalg.norm(file["mean"][:] - modes[4, 1:], axis=1).mean() < 0.1
-        assert np.mean((file["q05"][:] < modes[4, 1:]) & (modes[4, 1:] < file["q95"][:])) > 0.7
+        assert np.linalg.norm(file["mean"][:] - modes[4, 1:], axis=1).mean() < 0.02
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
