@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -37,6 +38,7 @@ struct InputOptions {
   std::vector<std::filesystem::path> path;
   std::string interpolation = "hold";
   std::optional<std::string> stamped{};
+  std::vector<std::string> doses{};
 };
 
 struct DataOptions {
@@ -106,6 +108,10 @@ struct InitialOptions {
   NumberRows covariance;
 };
 
+struct ParameterOptions {
+  std::optional<double> start{}, low{}, high{};
+};
+
 struct ModelOptions {
   std::optional<int> latent_dim;
   std::vector<std::string> fixed;
@@ -119,6 +125,9 @@ struct ModelOptions {
   std::vector<int> harmonics{};
   std::optional<std::string> regime{};
   std::optional<bool> shared_start{};
+  std::string equations{};
+  std::map<std::string, ParameterOptions> parameters{};
+  std::vector<std::string> positive{}, by_trial{};
 };
 
 struct PosteriorOptions {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "filter/particle_filter.hpp"
+#include "inference/mechanism/mechanism_loss.hpp"
 #include "parallel/memory.hpp"
 
 namespace hsde {
@@ -80,10 +81,26 @@ Estimate pooled_nll(const Totals& totals) {
   return {value, std::sqrt(variance)};
 }
 
+/// Of a Mechanism: all rows, less the fitted ones.
+LogEvidence filtered_evidence(const Model& model, const Dataset& data) {
+  std::vector<Trial> whole = data.timeline().trials;
+  const Range mine = data.comm().local_range(std::ssize(whole));
+  Index values = 0;
+  for (const TrialRows& trial : fetch_trials(data, model.units, mine)) {
+    const auto held_out = trial.values.bottomRows(trial.size() - trial.fitted).reshaped();
+    values += held_out.size() - std::count_if(held_out.begin(), held_out.end(), is_absent);
+  }
+  for (Trial& trial : whole) trial.fitted.end = trial.held_out.begin = trial.held_out.end;
+  const double loss =
+      mechanism_losses(model, data.with_trials(whole)).sum() - mechanism_losses(model, data).sum();
+  return {{loss, 0}, loss, NAN, data.comm().sum(values)};
+}
+
 }  // namespace
 
 LogEvidence estimate_evidence(const Model& model, const Dataset& data,
                               std::optional<Index> particles, std::int64_t seed) {
+  if (model.mechanism) return filtered_evidence(model, data);
   const Communicator& comm = data.comm();
   const auto runs = cut_rows(data.timeline().trials, &Trial::held_out, longest_run);
   Index held_out = 0;

@@ -78,7 +78,9 @@ Analysis analyze(const Fitted& fitted, const Dataset& data, const AnalyzeOptions
       analysis.values.push_back(std::lerp(sweep->from, sweep->to, n / (sweep->values - 1.0)));
   }
 
-  const Matrix visited = visited_means(fitted, data);
+  // Equations are analysed for the typical trial.
+  const Matrix visited = visited_means(fitted, data)
+                             .leftCols(model.mechanism ? model.mechanism->states() : model.dim());
   const Range mine = comm.local_range(1 + std::ssize(analysis.values));
   NumberWriter found;
   comm.together([&] {

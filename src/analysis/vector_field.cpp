@@ -20,6 +20,13 @@ VectorField::VectorField(const Model& model, const Vector& inputs, bool confined
   kernels_.load(values.values());
 }
 
+void VectorField::evaluate(const Tape& tape, Lanes<double> out) {
+  MechanismKernel& kernel = *kernels_.mechanism;
+  for (Index u = 0; u < inputs_.rows; ++u) kernel[kernel.mechanism->inputs[u]] = inputs_(u);
+  kernel.place(state_);
+  kernel.evaluate(tape, out);
+}
+
 template <class Apply>
 Matrix VectorField::in_lanes(const Matrix& states, Index width, Apply apply) {
   Matrix images(states.rows(), width);
@@ -39,14 +46,17 @@ Matrix VectorField::in_lanes(const Matrix& states, Index width, Apply apply) {
 
 Matrix VectorField::at(const Matrix& states) {
   return in_lanes(states, states.cols(), [&](Lanes<double> out) {
+    if (kernels_.mechanism) return evaluate(kernels_.model->mechanism->drift, out);
     drift_->forward({state_, 0, inputs_}, out);
   });
 }
 
 Matrix VectorField::signal(const Matrix& states, const Transform& transform) {
   const Standardization& units = kernels_.model->units.channels;
-  Matrix values = in_lanes(states, units.size(),
-                           [&](Lanes<double> out) { kernels_.likelihood->signal(state_, out); });
+  Matrix values = in_lanes(states, units.size(), [&](Lanes<double> out) {
+    if (kernels_.mechanism) return evaluate(kernels_.model->mechanism->signals, out);
+    kernels_.likelihood->signal(state_, out);
+  });
   for_each_entry(view_of(values), [&](Index n, Index d) {
     values(n, d) = transform.undo(units.to_user(d, values(n, d)));
   });

@@ -24,6 +24,8 @@ class VectorField {
   [[nodiscard]] static Matrix slopes_of(const Matrix& images);
 
  private:
+  /// Of a Mechanism, at the time 0.
+  void evaluate(const Tape& tape, Lanes<double> out);
   /// `apply`(states, out) on a column of lanes at a time.
   template <class Apply>
   Matrix in_lanes(const Matrix& states, Index width, Apply apply);

@@ -1,5 +1,6 @@
 #include "hsde/fit.hpp"
 
+#include "api/equation_data.hpp"
 #include "api/new_data.hpp"
 #include "api/probes.hpp"
 #include "deck/validate.hpp"
@@ -153,7 +154,8 @@ class Job {
             folder->path().string());
       }
       (existing == Existing::replace ? remove_run : remove_derived)(*folder);
-      folder->remove({run_file::summary, run_file::equations, run_file::coefficients});
+      folder->remove(
+          {run_file::summary, run_file::equations, run_file::coefficients, run_file::parameters});
     }
     // A folder that is full, or that some rank does not see, shows now and not after the training.
     SharedFile(comm, *folder / run_file::checkpoint, 1).write({});
@@ -164,16 +166,18 @@ class Job {
 
 }  // namespace
 
-Fit fit(MPI_Comm comm, const Options& options, const RunOptions& run) {
-  validate(options);
-  Job job(comm, run, files_of(options));
+Fit fit(MPI_Comm comm, const Options& given, const RunOptions& run) {
+  validate(given);
+  Job job(comm, run, files_of(given));
+  const Options options = with_data_of_equations(job.comm, given);
   const Dataset data = read_dataset(job.comm, options.data, job.driver.notify);
   return job.run({&data, options}, basis_of(job.comm, options.data));
 }
 
-Fit fit(MPI_Comm comm, const Options& options, const Series& series, const RunOptions& run) {
-  validate(options);
-  Job job(comm, run, files_of(options));
+Fit fit(MPI_Comm comm, const Options& given, const Series& series, const RunOptions& run) {
+  validate(given);
+  Job job(comm, run, files_of(given));
+  const Options options = with_data_of_equations(job.comm, given);
   const Dataset data = read_dataset(job.comm, series, options.data, job.driver.notify);
   return job.run({&data, options}, "");
 }
@@ -193,9 +197,10 @@ Fit infer(MPI_Comm comm, const FittedModel& model, const NewData& data, const Ru
   return job.run({&rows, options_for(fitted, data), &values}, fitted.basis);
 }
 
-void check(MPI_Comm comm, const Options& options, const Callbacks& callbacks) {
-  validate(options);
+void check(MPI_Comm comm, const Options& given, const Callbacks& callbacks) {
+  validate(given);
   Job job(comm, {{}, Existing::refuse, {}, callbacks}, {});
+  const Options options = with_data_of_equations(job.comm, given);
   const Dataset data = read_dataset(job.comm, options.data, job.driver.notify);
   job.start({&data, options}, [](const Plan& plan) {
     static_cast<void>(PathSettings::for_training(plan.correction, *plan.make_model(), false));

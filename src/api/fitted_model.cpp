@@ -49,7 +49,7 @@ std::map<std::string, Array> FittedModel::standard_errors() const {
 }
 
 std::string FittedModel::equations() const {
-  return contents().equations.empty() ? "" : equations_text(contents().equations);
+  return contents().equations_text();
 }
 
 FittedModel load(MPI_Comm comm, const std::filesystem::path& run,

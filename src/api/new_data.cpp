@@ -117,6 +117,7 @@ Dataset read_data(const Communicator& comm, const Fitted& fitted, const NewData&
                            : fitted.data_on(comm);
   if (is_new(data)) {
     check_values(rows, run.deck.model);
+    if (fitted.plan.model.equations) check_laws(rows, *fitted.plan.model.equations);
     const std::string warning = review_log_scales(rows, run.units.channels.log_scale);
     if (!warning.empty()) notify(warning);
   }

@@ -141,7 +141,8 @@ void Console::summary(const Summary& summary) {
   text += fmt::format("nELBO      {:.3f} +- {:.2g} nats, or {:.3f} a trial\n", summary.nelbo,
                       summary.nelbo_se, summary.nelbo / static_cast<double>(summary.trials));
   if (!summary.noise.empty()) text += fmt::format("noise      {}\n", few_numbers(summary.noise));
-  text += fmt::format("diffusion  {}\n", few_numbers(summary.diffusion));
+  if (!summary.diffusion.empty())
+    text += fmt::format("diffusion  {}\n", few_numbers(summary.diffusion));
   if (summary.skipped_steps > 0)
     text += fmt::format("skipped    {} steps\n", summary.skipped_steps);
   text += "\nphase      seconds  imbalance (slowest rank / mean)\n";

@@ -81,7 +81,9 @@ Dataset::Dataset(const Communicator& comm, Series block, const DataOptions& opti
   inputs_.held = options.inputs.interpolation != "linear";
   add_input_columns(comm, block, labels, options, notify, inputs_);
   add_inputs(labels.dated, inputs_);
-  if (inputs_.size() > 0 && inputs_.held && !options.inputs.stamped) {
+  bool varies = false;
+  for (Index u = 0; u < inputs_.size(); ++u) varies = varies || !inputs_.is_constant(u);
+  if (varies && inputs_.held && !options.inputs.stamped && options.inputs.doses.empty()) {
     comm.root_only(notify)(
         "Each input acts from its time until the next. If it is a total or a mean of the period "
         R"(that ends at its time, set data.inputs.stamped = "end"; if not, "start".)");

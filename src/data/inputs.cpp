@@ -26,7 +26,31 @@ std::string describe_span(double first, double last, bool dated) {
   return fmt::format("from {} to {}", format_time(first, dated), format_time(last, dated));
 }
 
+/// Each dose lasts until halfway to the next time, so that it rises from zero.
+Signal as_pulses(const Signal& doses) {
+  Signal pulses;
+  for (std::size_t n = 0; n < doses.time.size(); ++n) {
+    pulses.append(doses.time[n], doses.value[n], true);
+    const double next = n + 1 < doses.time.size() ? doses.time[n + 1] : doses.time[n] + 1;
+    if (doses.value[n] != 0) pulses.append(std::midpoint(doses.time[n], next), 0, true);
+  }
+  return pulses;
+}
+
+/// Far beyond any forecast.
+void keep_on(Signal& signal) {
+  if (signal.time.empty()) return;
+  const double end = signal.time.back();
+  signal.append(end + 1000 * (1 + end - signal.time.front()), signal.value.back(), true);
+}
+
 }  // namespace
+
+bool Inputs::is_constant(Index input) const {
+  return std::ranges::all_of(signals[input], [](const Signal& signal) {
+    return std::ranges::adjacent_find(signal.value, std::not_equal_to()) == signal.value.end();
+  });
+}
 
 void Inputs::add(const Series& series, const std::string& origin, const DataOptions& options,
                  const Notify& notify) {
@@ -41,9 +65,11 @@ void Inputs::add(const Series& series, const std::string& origin, const DataOpti
     names.push_back(name);
     auto& of_trial = signals.emplace_back(std::max<std::size_t>(1, series.trials.size()));
     std::vector<Signal> given(of_trial.size());
+    const bool are_doses = std::ranges::count(options.inputs.doses, name) > 0;
     Index marked = 0;
     for (const Index row : order) {
-      const double value = series.input_values[row * count + u];
+      double value = series.input_values[row * count + u];
+      if (are_doses && std::isnan(unless_marked_missing(value, options))) value = 0;
       if (std::isnan(unless_marked_missing(value, options))) {
         marked += std::isnan(value) ? 0 : 1;
         continue;
@@ -53,6 +79,8 @@ void Inputs::add(const Series& series, const std::string& origin, const DataOpti
       if (known.time.empty() || known.time.back() < series.time[row]) {
         known.time.push_back(series.time[row]);
         known.value.push_back(value);
+      } else if (are_doses) {
+        known.value.back() += value;
       } else if (known.value.back() != value) {
         refuse("{}: the input {} is both {} and {} at the time {}{}. Keep one.", origin,
                excerpt(name), known.value.back(), value,
@@ -61,6 +89,7 @@ void Inputs::add(const Series& series, const std::string& origin, const DataOpti
       }
     }
     for (std::size_t trial = 0; trial < given.size(); ++trial) {
+      if (are_doses) given[trial] = as_pulses(given[trial]);
       auto& [times, values] = given[trial];
       if (options.inputs.stamped == "end" && times.size() > 1) {
         // Each value moves to the time before it. The first period is as long as the second.
@@ -70,6 +99,9 @@ void Inputs::add(const Series& series, const std::string& origin, const DataOpti
       for (std::size_t i = 0; i < times.size(); ++i)
         of_trial[trial].append(times[i], values[i], held);
     }
+    // No more doses are given unless the user says so, and a trial's own constant stays.
+    if (are_doses || (of_trial.size() > 1 && is_constant(size() - 1)))
+      std::ranges::for_each(of_trial, keep_on);
     if (marked > 0) {
       notify(fmt::format("{}: data.missing makes {} value(s) of the input {} missing.", origin,
                          marked, excerpt(name)));

@@ -23,6 +23,9 @@ struct Inputs {
     return signals[input][signals[input].size() == 1 ? 0 : source];
   }
 
+  /// Within each trial.
+  [[nodiscard]] bool is_constant(Index input) const;
+
   /// Adds the inputs of `series`, whose trials are the source trials; or one for all, if it has
   /// one. `origin` names it in messages.
   void add(const Series& series, const std::string& origin, const DataOptions& options,

@@ -11,16 +11,19 @@ namespace hsde {
 
 using Window = decltype(DataOptions::windows)::value_type;
 using TrialChoice = decltype(DataOptions::holdout_trials);
+using ParameterTable = decltype(ModelOptions::parameters);
 using Scale = decltype(DiffusionOptions::scale);
 
 /// Points to a member of an Options.
-using Member = std::variant<
-    int*, std::int64_t*, double*, std::string*, std::optional<bool>*, std::optional<int>*,
-    std::optional<std::int64_t>*, std::optional<double>*, std::optional<std::string>*,
-    std::optional<std::filesystem::path>*, std::optional<Column>*, std::optional<Numbers>*,
-    std::vector<int>*, Numbers*, NumberRows*, std::vector<std::string>*,
-    std::vector<std::filesystem::path>*, std::vector<Column>*, std::vector<Window>*, TrialChoice*,
-    Scale*, std::optional<TimeColumns>*, MissingMarks*, std::optional<std::vector<std::string>>*>;
+using Member =
+    std::variant<int*, std::int64_t*, double*, std::string*, std::optional<bool>*,
+                 std::optional<int>*, std::optional<std::int64_t>*, std::optional<double>*,
+                 std::optional<std::string>*, std::optional<std::filesystem::path>*,
+                 std::optional<Column>*, std::optional<Numbers>*, std::vector<int>*, Numbers*,
+                 NumberRows*, std::vector<std::string>*, std::vector<std::filesystem::path>*,
+                 std::vector<Column>*, std::vector<Window>*, TrialChoice*, Scale*,
+                 std::optional<TimeColumns>*, MissingMarks*, ParameterTable*,
+                 std::optional<std::vector<std::string>>*>;
 
 struct Key {
   std::string_view name;  // dotted: "model.drift.kind"

@@ -169,6 +169,35 @@ struct Syntax<TrialChoice> {
   static std::string expected() { return R"(a fraction, or a list of ids, as in ["a", 7])"; }
 };
 
+template <>
+struct Syntax<ParameterOptions> {
+  static std::optional<ParameterOptions> read(const toml::node& node) {
+    if (const auto start = Syntax<double>::read(node)) return ParameterOptions{start};
+    if (!node.is_table()) return std::nullopt;
+    ParameterOptions parameter;
+    for (const auto& [key, value] : *node.as_table()) {
+      auto* const member = key == "start"  ? &parameter.start
+                           : key == "low"  ? &parameter.low
+                           : key == "high" ? &parameter.high
+                                           : nullptr;
+      if (member == nullptr) return std::nullopt;
+      *member = Syntax<double>::read(value);
+      if (!*member) return std::nullopt;
+    }
+    return parameter;
+  }
+  static std::string expected() { return "a number, or some of { start = 1, low = 0, high = 2 }"; }
+};
+
+/// The reader adds its entries one by one.
+template <>
+struct Syntax<ParameterTable> {
+  static std::optional<ParameterTable> read(const toml::node& node) {
+    return node.is_table() ? std::optional(ParameterTable{}) : std::nullopt;
+  }
+  static std::string expected() { return "a table of parameters"; }
+};
+
 /// Rounds as DateReader does, so that a window that ends at the time of a row includes that row.
 double days_since_epoch(const toml::date_time& moment) {
   namespace chrono = std::chrono;
@@ -252,11 +281,19 @@ class Reader {
 
   /// Reads `node` as the key or the table called `name`.
   void read(const std::string& name, const toml::node& node) const {
-    if (const Member* member = find(name)) {
-      if (assign(*member, node)) return;
-      refuse("{}: {} is {}, but must be {}.", where(node), name, show(node), expectation(*member));
+    if (const std::string table = "model.parameters"; name.starts_with(table + '.')) {
+      const auto parameter = Syntax<ParameterOptions>::read(node);
+      if (!parameter)
+        refuse("{}: {} must be {}.", where(node), name, Syntax<ParameterOptions>::expected());
+      (*std::get<ParameterTable*>(*find(table)))[name.substr(table.size() + 1)] = *parameter;
+      return;
     }
-    if (!is_table(name)) {
+    if (const Member* member = find(name)) {
+      if (!assign(*member, node))
+        refuse("{}: {} is {}, but must be {}.", where(node), name, show(node),
+               expectation(*member));
+      if (!node.is_table()) return;
+    } else if (!is_table(name)) {
       if (node.is_table())
         refuse("{}: there is no table {}. {}", where(node), name, suggest_table(name));
       refuse("{}: there is no key {}. {}", where(node), name, suggest_key(name));

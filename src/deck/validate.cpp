@@ -364,6 +364,7 @@ void check_structure(const Options& options) {
 
 std::string key_that_names_model(const Options& options) {
   if (options.model.drift.user) return "a drift of your own";
+  if (!options.model.equations.empty()) return "model.equations";
   if (expects_counts(options) && is_structured(options.model)) return "counts";
   if (options.train.optimizer == "least_squares") return "train.optimizer";
   // What is left of the model, once all that leaves its structure open is taken out.
@@ -406,7 +407,15 @@ bool expects_counts(const Options& options) {
 
 void validate(const Options& options) {
   check(options.data);
-  check(options.model);
+  const ModelOptions& model = options.model;
+  if (model.equations.empty()) {
+    check(model);
+    if (!model.parameters.empty() || !model.positive.empty() || !model.by_trial.empty() ||
+        !options.data.inputs.doses.empty())
+      refuse(
+          "model.parameters, positive, by_trial and data.inputs.doses are for model.equations. Add "
+          "those.");
+  }
   check(options.posterior);
   check(options.correction);
   check(options.train);

@@ -25,16 +25,18 @@ struct Print {
   }
 
   std::string operator()(const std::string& text) const {
-    std::string quoted = "\"";
+    const bool has_lines = text.ends_with('\n');
+    const std::string mark(has_lines ? 3 : 1, '"');
+    std::string quoted = mark + (has_lines ? "\n" : "");
     for (const unsigned char byte : text) {
       if (byte == '"' || byte == '\\') quoted += '\\';
-      if (byte < ' ' || byte == '\x7f') {
+      if ((byte < ' ' && !(has_lines && byte == '\n')) || byte == '\x7f') {
         quoted += fmt::format("\\u{:04X}", byte);
       } else {
         quoted += static_cast<char>(byte);
       }
     }
-    return quoted + '"';
+    return quoted + mark;
   }
 
   std::string operator()(const std::filesystem::path& path) const { return (*this)(path.string()); }
@@ -53,6 +55,19 @@ struct Print {
     std::vector<std::variant<double, std::string>> all(marks.begin(), marks.end());
     all.insert(all.end(), marks.words.begin(), marks.words.end());
     return (*this)(all);
+  }
+
+  std::string operator()(const ParameterTable& parameters) const {
+    std::vector<std::string> entries;
+    for (const auto& [name, given] : parameters) {
+      std::vector<std::string> parts;
+      for (const auto& [key, value] :
+           {std::pair{"start", given.start}, {"low", given.low}, {"high", given.high}}) {
+        if (value) parts.push_back(fmt::format("{} = {}", key, (*this)(*value)));
+      }
+      entries.push_back(fmt::format("{} = {{ {} }}", (*this)(name), fmt::join(parts, ", ")));
+    }
+    return entries.empty() ? "" : fmt::format("{{ {} }}", fmt::join(entries, ", "));
   }
 
   template <class List, class = typename List::iterator>

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/fail.hpp"
+#include "filter/mechanism_posterior.hpp"
 
 namespace hsde {
 namespace {
@@ -237,7 +238,11 @@ const Gaussian& TrialWalk::after(const TrialRows& trial, Index rows) {
     known_.rows = {};
   }
   known_.trial = -1;  // should the filter fail
-  filter_.run(state_, trial, {known_.rows.end, rows});
+  if (model_->mechanism) {
+    filter_mechanism(*model_->mechanism, trial, known_.rows.end, rows, state_);
+  } else {
+    filter_.run(state_, trial, {known_.rows.end, rows});
+  }
   known_ = {trial.number, {0, rows}};
   return state_;
 }

@@ -74,12 +74,13 @@ class GaussianFilter {
 /// The filter's state at one row after another, without starting each time from the first.
 class TrialWalk {
  public:
-  explicit TrialWalk(ModelKernels<double>& model) : filter_(model) {}
+  explicit TrialWalk(ModelKernels<double>& model) : model_(&model), filter_(model) {}
 
   /// Given the first `rows` of `trial`. It is valid until the next call.
   const Gaussian& after(const TrialRows& trial, Index rows);
 
  private:
+  ModelKernels<double>* model_;
   GaussianFilter filter_;
   Gaussian state_;
   RowRun known_{-1, {}};

@@ -3,6 +3,7 @@
 #include "base/recover.hpp"
 #include "filter/row_review.hpp"
 #include "inference/course.hpp"
+#include "inference/mechanism/estimates.hpp"
 #include "inference/overview.hpp"
 
 // What a fit has come to: its summary, and the verdict on it.
@@ -52,8 +53,10 @@ Summary summarize(const Course& course, const Model& model, bool finished, const
                                         (course.likelihood ? course.likelihood->seconds : 0) +
                                         (course.refit ? course.refit->seconds : 0));
   summary.samples_per_step = training.samples_per_step();
-  summary.noise = model.likelihood->noise(model.parameters, model.units);
-  summary.diffusion = model.diffusion.sd(model.parameters, model.units);
+  if (!model.mechanism) {
+    summary.noise = model.likelihood->noise(model.parameters, model.units);
+    summary.diffusion = model.diffusion.sd(model.parameters, model.units);
+  }
   summary.nelbo = nelbo.value;
   summary.nelbo_se = nelbo.se;
   summary.model = course.choice.model.empty() ? describe_model(problem.plan) : course.choice.model;
@@ -76,7 +79,11 @@ Fitted Course::conclude(Driver& driver, bool finished) const {
   Summary summary = summarize(*this, *values, finished, nelbo);
   if (finished) {
     if (!is_finished_by_filter(*this)) check_outcome(*training, nelbo);
-    if (!training->linear) review_fit(*values, *problem.data, driver.notify);
+    if (values->mechanism) {
+      review_estimates(*values, driver.notify);
+    } else if (!training->linear) {
+      review_fit(*values, *problem.data, driver.notify);
+    }
     if (problem.plan.model.has_heavy_tails()) {
       const Dataset& data = *problem.data;
       error_in([&] { mention_outliers(review_rows(*values, data), *values, data, driver.notify); });

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "filter/row_review.hpp"
+#include "inference/mechanism/mechanism_loss.hpp"
 #include "linear/distributed_likelihood.hpp"
 #include "linear/model_system.hpp"
 #include "objective/objective.hpp"
@@ -64,6 +65,7 @@ Estimate mean_of(std::span<const double> replicates) {
 
 Estimate estimate_nelbo(const Problem& problem, const Model& model,
                         const std::function<bool()>& hurry) {
+  if (model.mechanism) return {mechanism_losses(model, *problem.data).sum(), 0};
   if (model.is_exact) {
     if (needs_stand_ins(model, *problem.data))
       return {review_rows(model, *problem.data).fitted_loss, 0};
@@ -76,7 +78,7 @@ Estimate estimate_nelbo(const Problem& problem, const Model& model,
 }
 
 Estimate estimate_nelbo_quickly(const Problem& problem, const Model& model) {
-  if (model.is_exact) return estimate_nelbo(problem, model);
+  if (!problem.posterior) return estimate_nelbo(problem, model);
   return estimate_nelbo(problem, model,
                         PathSettings::for_training(problem.plan.correction, model, false), {3, 1});
 }

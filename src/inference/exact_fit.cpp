@@ -1,3 +1,4 @@
+#include "inference/mechanism/mechanism_fit.hpp"
 #include "inference/optimizers.hpp"
 #include "linear/linear_fit.hpp"
 #include "linear/model_system.hpp"
@@ -94,6 +95,9 @@ Uncertainty draw_structure(Training& training) {
 
 std::unique_ptr<Stage> make_exact_fit(Training& training) {
   Problem& problem = training.problem;
+  if (problem.model->mechanism)
+    return std::make_unique<ExactFit<MechanismFit>>(training, *problem.model, *problem.data,
+                                                    problem.plan.train.seed);
   if (training.linear)
     return std::make_unique<ExactFit<WholeFit>>(training, problem, *training.linear);
   return std::make_unique<ExactFit<LinearFit>>(training, *problem.model, problem.regular_rows());

@@ -1,5 +1,6 @@
 #include "inference/fitted.hpp"
 
+#include "inference/mechanism/estimates.hpp"
 #include "io/checksum.hpp"
 
 namespace hsde {
@@ -27,6 +28,11 @@ std::vector<NamedArray> Fitted::standard_errors() const {
     }
   }
   return errors;
+}
+
+std::string Fitted::equations_text() const {
+  if (plan.model.equations) return describe_estimates(model(), plan.recipe.deck.model.equations);
+  return equations.empty() ? "" : hsde::equations_text(equations);
 }
 
 Dataset Fitted::data_on(const Communicator& comm) const {

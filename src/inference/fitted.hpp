@@ -13,6 +13,8 @@ struct Fitted {
   [[nodiscard]] const Model& model() const;
   /// Of the model's `describe`, over its draws; none if it has none.
   [[nodiscard]] std::vector<NamedArray> standard_errors() const;
+  /// That of equations.txt; empty if the model has none.
+  [[nodiscard]] std::string equations_text() const;
   /// The data, for a communicator like the one on which the model was made.
   [[nodiscard]] Dataset data_on(const Communicator& comm) const;
   /// The model with its posterior for `own_data`, which are `data_on` some ranks. Collective.

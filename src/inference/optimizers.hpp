@@ -23,7 +23,8 @@ inline constexpr Index lbfgs_vectors = 3 * lbfgs_history + 20;
 /// Quasi-Newton steps on the model and the posterior together, from the natural gradient of each.
 [[nodiscard]] std::unique_ptr<Stage> make_natural_learning(Training& training, Driver& driver);
 
-/// Quasi-Newton steps on the Kalman likelihood of an exact model.
+/// Quasi-Newton steps on the Kalman likelihood of an exact model, or on the filter's of a
+/// Mechanism.
 [[nodiscard]] std::unique_ptr<Stage> make_exact_fit(Training& training);
 /// Draws of a structured model that it has fitted. None where they would take long: the data are
 /// then many, and the model's wider variances stand in.

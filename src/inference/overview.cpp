@@ -69,8 +69,10 @@ std::string describe_inputs(const Inputs& inputs, bool dated) {
       first = std::min(first, signal.time.front());
       last = std::max(last, signal.time.back());
     }
-    spans.push_back(fmt::format("{} ({} to {})", inputs.names[u], format_time(first, dated),
-                                format_time(last, dated)));
+    spans.push_back(inputs.signals[u].size() > 1 && inputs.is_constant(u)
+                        ? inputs.names[u] + " (constant in each trial)"
+                        : fmt::format("{} ({} to {})", inputs.names[u], format_time(first, dated),
+                                      format_time(last, dated)));
   }
   return fmt::format("{}, {}: {}", inputs.size(), inputs.held ? "held" : "interpolated",
                      listed(spans));
@@ -103,6 +105,12 @@ std::string describe_laws(const ModelOptions& model) {
 }
 
 std::string describe_model(const Plan& plan) {
+  if (const auto& system = plan.model.equations) {
+    return fmt::format("your equations, in {}{}", counted(std::ssize(system->states), "state"),
+                       system->effects() > 0
+                           ? ", with " + counted(system->effects(), "parameter") + " by trial"
+                           : "");
+  }
   constexpr std::array drifts{"a linear drift", "a plain network", "a neural drift",
                               "a polynomial drift", "a drift of your own"};
   static_assert(drifts.size() == std::variant_size_v<DriftSpec>);
@@ -139,7 +147,8 @@ std::string describe_plan(const Training& training, bool provisional) {
                    problem.point_numbers()));
   line("work",
        !problem.posterior
-           ? fmt::format("the Kalman filter, on {}", counted(problem.comm().size(), "rank"))
+           ? fmt::format("the {} filter, on {}", problem.plan.model.exact ? "Kalman" : "Gaussian",
+                         counted(problem.comm().size(), "rank"))
            : fmt::format("{}, {} a step, on {}", counted(problem.segments(), segment_noun(problem)),
                          counted(training.samples_per_step(), "sample"),
                          counted(problem.comm().size(), "rank")));

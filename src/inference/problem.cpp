@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "filter/row_review.hpp"
+#include "inference/mechanism/mechanism_loss.hpp"
 #include "linear/smoother.hpp"
 #include "parallel/row_exchange.hpp"
 #include "plan/channel_means.hpp"
@@ -151,6 +152,7 @@ DistributedVector Problem::make_points() const {
 }
 
 PosteriorTable Problem::tabulate() const {
+  if (model->mechanism) return tabulate_mechanism(*model, *data);
   PosteriorTable table =
       posterior ? hsde::tabulate(*model, *posterior, partition, points->entries())
       : needs_stand_ins(*model, *data) ? smooth(*model, rows_to_smooth(*model, *data))

@@ -47,14 +47,13 @@ double kernel_bytes(const Problem& problem) {
 
 double check_size(const Problem& problem) {
   const Plan& plan = problem.plan;
-  if (plan.model.exact) {
+  if (!plan.posterior) {
     const Index dim = plan.model.dim;
     const Index rows = std::ssize(problem.trial_times.time);
     const Index numbers = rows * 6 * (dim + problem.model->channels()) / problem.comm().size() +
                           5 * rows + 2000 * dim * dim;
     check_memory(problem.comm(), 8.0 * static_cast<double>(numbers),
-                 fmt::format("A linear model of {} states", dim),
-                 "Use more nodes, or fewer states.");
+                 fmt::format("A model of {} states", dim), "Use more nodes, or fewer states.");
     return 8.0 * static_cast<double>(numbers);
   }
   const Index longest = longest_trial(problem.trial_times);

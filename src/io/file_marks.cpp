@@ -41,6 +41,7 @@ const std::map<std::string, Marks>& marks_by_name() {
       {"history.csv", {"step,seconds,loss\n", run, {}}},
       {"equations.txt", {"Equations, with the 95% interval of each coefficient:\n", run, {}}},
       {"equations.csv", {"state,term,coefficient,low,high,status\n", run, {}}},
+      {"parameters.csv", {"name,trial,estimate,low,high\n", run, {}}},
       {"forecast.csv", {"trial,time,channel,mean,q05,q50,q95\n", "forecast.h5", {}}},
       {"fields.xdmf", {"<?xml version=\"1.0\"?>\n<Xdmf Version=\"2.0\">\n", "fields.h5", {}}},
       {"scores.json", {"{\n  \"source\": \"", {}, {}}},

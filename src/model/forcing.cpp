@@ -30,6 +30,14 @@ void Forcing::load(Pack<double> time, Lanes<double> inputs) const {
   for (Index lane = 0; lane < lanes<double>; ++lane) load<double>(time[lane], lane, inputs);
 }
 
+double Forcing::dose(double time, Index input) const {
+  if (track_ == nullptr) return 0;
+  const Index knot = find(time + inset).knot, count = units_->inputs.size();
+  const bool is_now = std::abs((track_->time[knot] - origin_) / units_->time - time) <= inset;
+  const bool rises = knot == 0 || track_->values[(knot - 1) * count + input] == 0;
+  return is_now && rises ? track_->values[knot * count + input] : 0;
+}
+
 double Forcing::until_knot(double time) const {
   constexpr double reached = 1e-7;  // a step that rounding leaves this short of a knot is there
   if (track_ == nullptr) return HUGE_VAL;

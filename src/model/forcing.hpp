@@ -30,6 +30,12 @@ class Forcing {
 
   /// The time from `time` to the next jump or kink; infinite if there is none.
   [[nodiscard]] double until_knot(double time) const;
+  /// In the user's units: the height of a pulse that rises at `time`, and else 0.
+  [[nodiscard]] double dose(double time, Index input) const;
+  [[nodiscard]] double first_knot() const {
+    return track_ == nullptr ? 0 : (track_->time[0] - origin_) / units_->time;
+  }
+  [[nodiscard]] double origin() const { return origin_; }
   [[nodiscard]] bool is_piecewise_constant() const { return track_ == nullptr || track_->held; }
 
  private:

@@ -8,13 +8,17 @@ namespace hsde {
 
 Model::Model(const ModelSpec& spec, Units model_units)
     : units(std::move(model_units)),
-      drift(make_drift(spec, parameters, units)),
+      drift(spec.equations ? make_confined_drift({}, spec.dim, parameters)
+                           : make_drift(spec, parameters, units)),
       diffusion(spec, parameters),
       likelihood(make_likelihood(spec, channels(), parameters)),
       initial(spec, parameters),
-      is_exact(spec.exact) {}
+      is_exact(spec.exact) {
+  if (spec.equations) mechanism.emplace(spec.equations, units, parameters);
+}
 
 void Model::start(const ModelOptions& options, const StartingPoint& start) {
+  if (mechanism) return;  // its coordinates start at zero
   drift->start(parameters, options.drift, start);
   for (const WeightPrior& prior : drift->priors) prior.start(parameters);
   diffusion.start(parameters, options.diffusion, start);
@@ -46,6 +50,10 @@ double Model::doubling_time() const {
 
 std::vector<NamedArray> Model::describe() const {
   std::vector<NamedArray> arrays;
+  if (mechanism) {
+    mechanism->describe(parameters, arrays);
+    return arrays;
+  }
   drift->describe(parameters, units, arrays);
   diffusion.describe(parameters, units, arrays);
   likelihood->describe(parameters, units, arrays);

@@ -7,6 +7,7 @@
 #include "model/diffusion/diffusion.hpp"
 #include "model/drift/drift.hpp"
 #include "model/initial_law.hpp"
+#include "model/mechanism/mechanism_kernel.hpp"
 #include "model/observation/likelihood.hpp"
 #include "model/uncertainty.hpp"
 
@@ -52,6 +53,9 @@ struct Model {
   std::unique_ptr<Likelihood> likelihood;
   InitialLaw initial;
   bool is_exact;  // as ModelSpec::exact
+  /// The user's equations. They take the place of the four parts above, which then lie idle; the
+  /// states are theirs, and then each trial's effects.
+  std::optional<Mechanism> mechanism;
   Uncertainty uncertainty;
 };
 
@@ -88,6 +92,7 @@ class ModelKernels {
   DiffusionKernel<T> diffusion;
   std::unique_ptr<LikelihoodKernel<T>> likelihood;
   InitialLawKernel<T> initial;
+  std::optional<MechanismKernel> mechanism;
 
  private:
   Numbers drawn_, work_;  // laid out as the Parameters

@@ -11,6 +11,7 @@ ModelKernels<T>::ModelKernels(const Model& of, Blocks blocks)
       initial(of.initial, parameters, blocks),
       drawn_(of.parameters.size()),
       work_(of.parameters.size()) {
+  if (of.mechanism) mechanism.emplace(*of.mechanism, of.units);
   refresh();
 }
 
@@ -25,6 +26,7 @@ void ModelKernels<T>::refresh(std::optional<WeightDraw> draw) {
 
 template <class T>
 void ModelKernels<T>::load(std::span<const double> values) {
+  if (mechanism) mechanism->load(values);
   std::ranges::copy(values, work_.begin());
   model->drift->constrain(model->parameters, work_);
   parameters.load(work_);

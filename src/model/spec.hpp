@@ -64,6 +64,8 @@ struct Learned {
       readout_network;
 };
 
+struct EquationSystem;
+
 struct ModelSpec {
   Index dim = 0;
   DriftSpec drift;
@@ -72,6 +74,7 @@ struct ModelSpec {
   Learned learned{};
   bool exact = false;  // linear, and handled in closed form; G may then be singular
   Index diffusion_units = 0, readout_units = 0;  // of their networks; the read-out may have none
+  std::shared_ptr<const EquationSystem> equations{};  // if so, they are the whole model
 
   [[nodiscard]] const PolynomialSpec* polynomial() const {
     return std::get_if<PolynomialSpec>(&drift);

@@ -194,6 +194,10 @@ TrialTimes trial_times_of(const Dataset& data, double typical_gap) {
 }
 
 Options with_defaults(Options options, const TrialTimes& trial_times, Index channels) {
+  if (!options.model.equations.empty()) {
+    unless_given(options.train.steps, 5000);
+    return options;
+  }
   if (options.train.optimizer == "least_squares") fill_in_for_least_squares(options, channels);
   fill_in(options.model, channels,
           expects_counts(options) ||

@@ -4,6 +4,7 @@
 #include "base/fail.hpp"
 #include "deck/validate.hpp"
 #include "model/drift/terms.hpp"
+#include "model/mechanism/equation_system.hpp"
 #include "plan/starting_values.hpp"
 
 namespace hsde {
@@ -63,7 +64,9 @@ TrainSpec spec_of(const Options& deck, const Options& given) {
   // A bound that is cut short, or loose on purpose, is left as it was asked for.
   const bool tight = deck.posterior.kind != "amortized" && deck.correction.degree > 0;
   spec.regresses = train.optimizer == "least_squares";
-  spec.finishes = tight && train.steps != 0 && (!given.train.steps || train.optimizer == "natural");
+  spec.finishes =
+      tight && train.steps != 0 &&
+      (!given.train.steps || train.optimizer == "natural" || !deck.model.equations.empty());
   spec.refines = tight && !spec.regresses && spec.adam() == nullptr && !given.posterior.degree &&
                  !given.train.samples;
   return spec;
@@ -81,6 +84,7 @@ bool reads_out_states(const ModelOptions& model, Index channels) {
 
 std::vector<std::string> variable_names(const Recipe& recipe) {
   const ModelOptions& model = recipe.deck.model;
+  if (!model.equations.empty()) return {};
   const std::string transform =
       counts_by(model.observation.kind) ? "log" : recipe.deck.data.transform;
   const bool are_channels =
@@ -99,6 +103,7 @@ std::vector<std::string> variable_names(const Recipe& recipe) {
 }  // namespace
 
 ModelSpec spec_of(const ModelOptions& model) {
+  if (!model.equations.empty()) return {};  // the Plan adds them
   const auto free = [&](std::string_view name) { return !is_fixed(model, name); };
   return {*model.latent_dim,
           spec_of(model.drift, *model.latent_dim),
@@ -154,6 +159,13 @@ Plan::Plan(Recipe from)
       correction(spec_of(recipe.deck.correction)),
       train(spec_of(recipe.deck, recipe.given)),
       variables(variable_names(recipe)) {
+  if (!recipe.deck.model.equations.empty()) {
+    model.equations = std::make_shared<const EquationSystem>(recipe.deck.model, recipe.channels,
+                                                             recipe.inputs, recipe.units.channels);
+    model.dim = recipe.units.states.size();
+    recipe.units.states.log_scale = model.equations->state_units(recipe.units.channels).log_scale;
+    return;
+  }
   model.exact = recipe.deck.posterior.kind == "exact";
   if (!model.exact) {
     posterior = spec_of(recipe.deck.posterior, model);

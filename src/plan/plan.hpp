@@ -61,7 +61,7 @@ struct Plan {
   Recipe recipe;
   Transform transform;
   ModelSpec model;
-  std::optional<PosteriorSpec> posterior;  // none for an exact model, which has the smoother
+  std::optional<PosteriorSpec> posterior;  // none for an exact model, or for equations
   CorrectionSpec correction;
   TrainSpec train;
   /// Of the states, then the inputs. A state that is a channel has its name; others are x1, x2, ...

@@ -18,6 +18,7 @@ Proposal propose_fit(const Dataset& data, const Options& given) {
         "them to principal components first.",
         channels, max_channels);
   }
+  if (!given.model.equations.empty()) return propose_mechanism(data, given);
   Options options = given;
   Numbers log_scale;
   std::vector<Cell> outliers;
@@ -66,7 +67,7 @@ Proposal propose_inference(const Dataset& data, const Options& given, const Mode
   StartingPoint start;
   start.units = fitted.units;
   start.center.assign(fitted.dim(), 0);
-  fitted.likelihood->suggest_states(fitted.parameters, start);
+  if (!fitted.mechanism) fitted.likelihood->suggest_states(fitted.parameters, start);
   return {Plan({given, options, fitted.units, data.channels(), data.inputs().names, true}), start};
 }
 

@@ -18,6 +18,11 @@ struct Proposal {
 /// To learn a model. Collective.
 [[nodiscard]] Proposal propose_fit(const Dataset& data, const Options& given);
 
+/// The same, for a deck with equations.
+[[nodiscard]] Proposal propose_mechanism(const Dataset& data, const Options& given);
+/// Refuses a value that the law of its channel cannot give. Collective.
+void check_laws(const Dataset& data, const EquationSystem& system);
+
 /// To find the posterior of `data` under a `fitted` model. `given` are from `inference_options`.
 [[nodiscard]] Proposal propose_inference(const Dataset& data, const Options& given,
                                          const Model& fitted);

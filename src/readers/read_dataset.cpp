@@ -121,6 +121,19 @@ Dataset read_dataset(const Communicator& comm, const Series& series, const DataO
   return data;
 }
 
+std::vector<std::string> read_column_names(const Communicator& comm, DataOptions options) {
+  std::vector<std::string> names;
+  if (options.path.empty()) return names;
+  check_located(options.path, "data.path", "give --data");
+  options.path.resize(1);
+  comm.on_root([&] {
+    if (is_array_file(options.path[0]) || is_foam_output(options.path[0])) return;
+    names = read_sources(options, [](const std::string&) {})[0].table.names();
+  });
+  comm.broadcast(names);
+  return names;
+}
+
 Dataset continue_inputs(const Dataset& data, const std::vector<std::filesystem::path>& paths,
                         const Series* series, const DataOptions& options, const Notify& notify) {
   const Communicator& comm = data.comm();

@@ -20,4 +20,8 @@ namespace hsde {
                                       const Series* series, const DataOptions& options,
                                       const Notify& notify);
 
+/// Those of the first file, if it is a text table. Collective.
+[[nodiscard]] std::vector<std::string> read_column_names(const Communicator& comm,
+                                                         DataOptions options);
+
 }  // namespace hsde

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "filter/drift_field.hpp"
+#include "analysis/vector_field.hpp"
 #include "filter/gaussian.hpp"
 #include "linalg/dense.hpp"
 #include "report/report.hpp"
@@ -31,10 +31,12 @@ Matrix grid_about(const Matrix& visited, const Standardization& units) {
   for (Index k = 0; k < dim; ++k) {
     const double low = visited.col(k).minCoeff();
     const double high = visited.col(k).maxCoeff();
-    const double margin = 0.15 * std::max(high - low, units.scale[k]);
+    const double margin =
+        0.15 * (units.is_log(k) ? high - low : std::max(high - low, units.scale[k]));
+    const double least = units.is_log(k) ? std::max(low - margin, low / 2) : low - margin;
     for (Index n = 0; n < grid.rows(); ++n) {
       const auto place = static_cast<double>(k == dim - 1 ? n % side : n / side);
-      grid(n, k) = std::lerp(low - margin, high + margin, place / static_cast<double>(side - 1));
+      grid(n, k) = std::lerp(least, high + margin, place / static_cast<double>(side - 1));
     }
   }
   return grid;
@@ -42,16 +44,13 @@ Matrix grid_about(const Matrix& visited, const Standardization& units) {
 
 Matrix drift_at(const Model& model, const Matrix& positions) {
   const Units& units = model.units;
-  const Batch<double> states(model.dim(), columns_for(positions.rows()));
-  const Batch<double> slopes(states.rows, states.cols);
+  Matrix states = positions;
   for_each_entry(view_of(positions), [&](Index n, Index k) {
-    set_point_entry(states, k, n, units.states.to_internal(k, positions(n, k)));
+    states(n, k) = units.states.to_internal(k, positions(n, k));
   });
-  ModelKernels<double> kernels(model);
-  DriftField(kernels, states.cols).evaluate(0, states, slopes);
-  Matrix drift(positions.rows(), positions.cols());
+  Matrix drift = VectorField(model, Vector::Zero(model.inputs()), true).at(states);
   for_each_entry(view_of(positions), [&](Index n, Index k) {
-    drift(n, k) = point_entry(slopes, k, n) * units.states.scale[k] / units.time;
+    drift(n, k) *= std::exp(units.states.log_slope(k, states(n, k))) / units.time;
   });
   return drift;
 }

@@ -119,6 +119,7 @@ void compute_report(const Fitted& fitted, const ReportOptions& options, const Ou
   Json contents{{"trials", trials},
                 {"channels", choose_channels(data, options.channels)},
                 {"fit", fitted.id}};
+  if (const auto& system = fitted.plan.model.equations) contents["states"] = system->state_names();
   out.claim(numbers_files);
   out.remove(numbers_files);
 
@@ -149,7 +150,7 @@ void compute_report(const Fitted& fitted, const ReportOptions& options, const Ou
     attempt("residuals.h5", [&](const Notify&) {
       write_residuals(fitted.model(), data, affordable_rows(fitted.model()), out / "residuals.h5");
     });
-    write_equations(out, fitted.equations);
+    write_equations(out, fitted);
     write_json(comm, out / "contents.json", contents);
   });
 }

@@ -83,7 +83,7 @@ std::vector<Gaussian> filter_to_origins(OriginFilter& filter, const Model& model
       const TrialRows& trial = trials[origin.trial - wanted.begin];
       const Index first = model.likelihood->has_heavy_tails() ? 0 : origin.rows - 1;
       Gaussian before = filter.fitted_after(trial, first);
-      reviewer.run(before, data, trial, {first, origin.rows}, review);
+      if (!model.mechanism) reviewer.run(before, data, trial, {first, origin.rows}, review);
       for (const Gaussian& state : filter.after(trial, origin.rows))
         states(state.mean, state.covariance);
     }

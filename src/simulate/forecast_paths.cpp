@@ -75,8 +75,13 @@ void ForecastPaths::advance_to(double time, double exposure) {
 
     draws_.normal(Purpose::scoring, 0, channel_noise_);
     assign(channel_noise_, channel_noise_, sign);
-    model_.likelihood->signal(prior_.states(), signal_);
-    model_.likelihood->observe(prior_.states(), channel_noise_, exposure, observation_);
+    if (model_.mechanism) {  // it is where the paths have come to
+      model_.mechanism->evaluate(model_.model->mechanism->signals, signal_);
+      model_.mechanism->observe(channel_noise_, observation_);
+    } else {
+      model_.likelihood->signal(prior_.states(), signal_);
+      model_.likelihood->observe(prior_.states(), channel_noise_, exposure, observation_);
+    }
     const Index first = first_ - paths_.begin + j * lanes<double>;
     for (Index lane = std::max<Index>(-first, 0);
          lane < std::min(lanes<double>, paths_.size() - first); ++lane) {

@@ -59,6 +59,7 @@ void PriorPaths::start(ConstLanes<double> states, const Forcing& forcing) {
   if (exact_ != nullptr) return exact_->start(states, forcing);
   forcing_ = forcing;
   assign(states_.column(0), states);
+  if (model_->mechanism) return;
   for (Index k = 0; k < direction_.rows; ++k) direction_(k) = std::cos(static_cast<double>(k * k));
   rate_ = 0;
   for (int iteration = 0; iteration < 4; ++iteration) probe(0, 1);
@@ -84,6 +85,10 @@ void PriorPaths::advance(Pack<double> time, Pack<double> interval, Draws<double>
                          Pack<double> sign) {
   if (exact_ != nullptr) return exact_->advance(time, interval, draws, sign);
   const Lanes<double> x = states_.column(0);
+  if (model_->mechanism) {
+    model_->mechanism->go_to(time[0], forcing_);
+    return model_->mechanism->simulate(time[0] + interval[0], draws, sign, x);
+  }
   const Pack<double> most_steps = most_steps_a_gap * (1 + interval);
   Pack<double> left = interval;
   for (std::uint32_t step = 0;; ++step) {

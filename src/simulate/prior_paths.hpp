@@ -11,7 +11,8 @@ namespace hsde {
 
 /// Simulates the model's SDE, a path in each lane, by the stochastic Heun scheme. Each lane takes
 /// steps of its own, so a path does not depend on its neighbours (docs/predict.md, "Simulation").
-/// An exact model takes its exact transitions instead.
+/// An exact model takes its exact transitions instead. So does a Mechanism its own, with one time
+/// for all lanes.
 class PriorPaths {
  public:
   /// Neighbouring paths share a draw of the parameters, as the lanes of a kernel must.

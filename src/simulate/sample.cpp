@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/spelling.hpp"
+#include "filter/mechanism_posterior.hpp"
 #include "filter/row_review.hpp"
 #include "inference/count_review.hpp"
 #include "linalg/dense.hpp"
@@ -53,7 +54,13 @@ class Recording {
 
   void record(Index first_path, Index index, ConstLanes<double> states) {
     const Units& units = kernels_.model->units;
-    kernels_.likelihood->signal(states, signal_lanes_);
+    if (std::optional<MechanismKernel>& mechanism = kernels_.mechanism) {
+      mechanism->go_to(elapsed_[index], forcing);
+      mechanism->place(states);
+      mechanism->evaluate(kernels_.model->mechanism->signals, signal_lanes_);
+    } else {
+      kernels_.likelihood->signal(states, signal_lanes_);
+    }
     for (Index lane = std::max<Index>(paths_.begin - first_path, 0);
          lane < std::min(lanes<double>, paths_.end - first_path); ++lane) {
       const Index row = (first_path + lane - paths_.begin) * std::ssize(time_) + index;
@@ -84,6 +91,8 @@ class Recording {
             std::move(latent_), std::move(signal_),    lost};
   }
 
+  Forcing forcing;  // of the paths
+
  private:
   const Communicator* comm_;
   ModelKernels<double> kernels_;
@@ -108,8 +117,8 @@ void validate(const SampleOptions& options, Index dim) {
   }
 }
 
-void simulate_prior(const Model& model, const SampleOptions& options, const Forcing& forcing,
-                    Recording& recording) {
+void simulate_prior(const Model& model, const SampleOptions& options, Recording& recording) {
+  const Forcing& forcing = recording.forcing;
   ModelKernels<double>& kernels = recording.kernels();
   PriorPaths paths(kernels, options.fixed_parameters ? Matrix() : model.parameter_draws());
   const Batch<double> first(model.dim());
@@ -121,17 +130,41 @@ void simulate_prior(const Model& model, const SampleOptions& options, const Forc
     Draws<double> draws{options.seed};
     std::iota(draws.unit.begin(), draws.unit.end(), static_cast<std::uint32_t>(path));
     draws.normal(Purpose::initial_state, 0, first);
-    kernels.initial.draw(first);
+    if (kernels.mechanism) {
+      kernels.mechanism->draw_first(forcing, first);
+    } else {
+      kernels.initial.draw(first);
+    }
+    const double begin = kernels.mechanism ? kernels.mechanism->first_time(forcing) : 0;
     for (Index k = 0; k < std::ssize(options.initial); ++k) {
       first(k) = model.units.states.to_internal(k, options.initial[k]);
     }
     paths.start(first, forcing);
     for (; draws.step < std::ssize(times); ++draws.step) {
       const Index n = draws.step;
-      if (n > 0) paths.advance(times[n - 1], times[n] - times[n - 1], draws);
+      const double before = n > 0 ? times[n - 1] : begin;
+      if (n > 0 || before < 0) paths.advance(before, times[n] - before, draws);
       recording.record(path, n, paths.states());
     }
   }
+}
+
+/// Collective.
+void draw_mechanism(const Dataset& data, Index number, std::int64_t seed, Recording& recording) {
+  const Model& model = *recording.kernels().model;
+  const TrialRows trial = fetch_trials(data, model.units, {number, number + 1})[0];
+  const Range mine = recording.paths();
+  data.comm().together([&] {
+    MechanismPaths posterior(*recording.kernels().mechanism, trial, recording.elapsed());
+    const Batch<double> paths(model.dim(), std::ssize(recording.elapsed()));
+    for (Index first = mine.begin; first < mine.end; first += lanes<double>) {
+      for (Index lane = 0; lane < std::min(lanes<double>, mine.end - first); ++lane) {
+        const Matrix path = posterior.draw(seed, first + lane);
+        for_each_entry(paths, [&](Index k, Index n) { paths(k, n).set(lane, path(n, k)); });
+      }
+      for (Index n = 0; n < paths.cols; ++n) recording.record(first, n, paths.column(n));
+    }
+  });
 }
 
 Index find_trial(const TrialTimes& trial_times, const std::optional<std::string>& id) {
@@ -158,7 +191,7 @@ SamplePaths sample(const Fitted& fitted, const Dataset& data, const SampleOption
   const Index trial = find_trial(trial_times, options.trial);
 
   double span = span_of(trial_times, trial_times.trials[trial]);
-  const bool follows_trial = options.posterior || model.inputs() > 0;
+  const bool follows_trial = options.posterior || model.inputs() > 0 || model.mechanism;
   if (options.trial && !follows_trial) {
     refuse(
         "--trial says whose posterior or inputs to follow, and this run has no inputs. "
@@ -174,11 +207,14 @@ SamplePaths sample(const Fitted& fitted, const Dataset& data, const SampleOption
     duration = span;
   }
   const double origin = follows_trial ? trial_times.origin(trial) : 0;
-  data.check_inputs_cover(
-      *std::ranges::find(data.timeline().trials, trial_times.ids[trial], &Trial::id),
-      origin + duration);
+  const auto followed =
+      std::ranges::find(data.timeline().trials, trial_times.ids[trial], &Trial::id);
+  data.check_inputs_cover(*followed, origin + duration);
   Recording recording(data.comm(), model, fitted.plan.transform, options, origin, duration);
-  if (options.posterior && model.is_exact) {
+  recording.forcing = Forcing(trial_times.track(trial), origin, model.units);
+  if (options.posterior && model.mechanism) {
+    draw_mechanism(data, followed - data.timeline().trials.begin(), options.seed, recording);
+  } else if (options.posterior && model.is_exact) {
     draw_posterior(model, needs_stand_ins(model, data) ? rows_to_smooth(model, data) : data, trial,
                    recording.paths(), recording.elapsed(), options.seed,
                    std::bind_front(&Recording::record, &recording));
@@ -186,8 +222,7 @@ SamplePaths sample(const Fitted& fitted, const Dataset& data, const SampleOption
     simulate_posterior(*fitted.problem(data), trial, recording.paths(), recording.elapsed(),
                        options.seed, std::bind_front(&Recording::record, &recording));
   } else {
-    simulate_prior(model, options, Forcing(trial_times.track(trial), origin, model.units),
-                   recording);
+    simulate_prior(model, options, recording);
   }
 
   SamplePaths paths = recording.take(data, options.posterior && data.timeline().dated);

@@ -7,6 +7,7 @@
 
 #include "base/recover.hpp"
 #include "data/dates.hpp"
+#include "inference/mechanism/estimates.hpp"
 #include "io/csv_output.hpp"
 #include "store/run_folder.hpp"
 
@@ -129,7 +130,9 @@ void write_results(const OutputFolder& folder, const Fitted& fitted, const Notif
   const auto problem = fitted.problem(data);
   const PosteriorTable table = problem->tabulate();
   std::vector<std::string> states;
-  for (Index k = 1; k <= problem->model->dim(); ++k) states.push_back(std::to_string(k));
+  if (const auto& system = fitted.plan.model.equations) states = system->state_names();
+  for (Index k = std::ssize(states) + 1; k <= problem->model->dim(); ++k)
+    states.push_back(std::to_string(k));
   folder.write(results_of(fitted.plan), fitted.id, [&] {
     write_hdf5(folder, fitted, *problem, table);
     write_csv(data.comm(), folder / run_file::history, "step,seconds,loss",
@@ -141,14 +144,20 @@ void write_results(const OutputFolder& folder, const Fitted& fitted, const Notif
     write_long_table(folder, data, table,
                      {run_file::latent, "state", states, &table.state_mean, &table.state_sd},
                      notify);
-    write_equations(folder, fitted.equations);
+    write_equations(folder, fitted);
+    if (!fitted.plan.model.equations) return;
+    write_csv(data.comm(), folder / run_file::parameters, estimates_header,
+              (data.comm().is_root() ? shared_estimate_lines(*problem->model) : "") +
+                  trial_estimate_lines(*problem->model, table, data.trial_ids()));
   });
 }
 
-void write_equations(const OutputFolder& folder, const Equations& equations) {
-  if (equations.empty()) return;
+void write_equations(const OutputFolder& folder, const Fitted& fitted) {
   const Communicator& comm = folder.comm();
-  comm.on_root([&] { write_text_file(folder / run_file::equations, equations_text(equations)); });
+  const Equations& equations = fitted.equations;
+  if (const std::string text = fitted.equations_text(); !text.empty())
+    comm.on_root([&] { write_text_file(folder / run_file::equations, text); });
+  if (equations.empty()) return;
   write_csv(comm, folder / run_file::coefficients, equations_header,
             comm.is_root() ? equations_lines(equations) : "");
 }

@@ -10,7 +10,7 @@ namespace hsde {
 
 /// Writes all but summary.json, which comes last.
 void write_results(const OutputFolder& folder, const Fitted& fitted, const Notify& notify);
-void write_equations(const OutputFolder& folder, const Equations& equations);
+void write_equations(const OutputFolder& folder, const Fitted& fitted);
 void write_summary(const OutputFolder& folder, const Fitted& fitted);
 
 /// `path` is that of the `stored` results.h5.

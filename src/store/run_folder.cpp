@@ -9,15 +9,18 @@ namespace hsde {
 namespace {
 
 // A removal that is cut short must not leave an older checkpoint to be taken for the newest.
-const FileNames run_files{run_file::summary, run_file::previous_checkpoint, run_file::checkpoint,
-                          run_file::results, run_file::posterior,           run_file::latent,
-                          run_file::history, run_file::equations,           run_file::coefficients};
+const FileNames run_files{run_file::summary,      run_file::previous_checkpoint,
+                          run_file::checkpoint,   run_file::results,
+                          run_file::posterior,    run_file::latent,
+                          run_file::history,      run_file::equations,
+                          run_file::coefficients, run_file::parameters};
 
 }  // namespace
 
 FileNames results_of(const Plan& plan) {
   FileNames names{run_file::results, run_file::posterior, run_file::latent, run_file::history};
   if (has_equations(plan)) names.insert(names.end(), {run_file::equations, run_file::coefficients});
+  if (plan.model.equations) names.insert(names.end(), {run_file::equations, run_file::parameters});
   return names;
 }
 

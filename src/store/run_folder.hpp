@@ -16,6 +16,7 @@ inline constexpr std::string_view latent = "latent.csv";
 inline constexpr std::string_view history = "history.csv";
 inline constexpr std::string_view equations = "equations.txt";
 inline constexpr std::string_view coefficients = "equations.csv";
+inline constexpr std::string_view parameters = "parameters.csv";
 inline constexpr std::string_view checkpoint = "checkpoint.h5";
 inline constexpr std::string_view previous_checkpoint = "checkpoint.previous.h5";
 }  // namespace run_file

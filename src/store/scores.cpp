@@ -104,7 +104,7 @@ std::string describe(const Scores& scores) {
   if (const auto& evidence = scores.evidence) {
     line("-log p(y)", evidence->nll,
          evidence->particles == 0
-             ? "nats, exactly"
+             ? "nats, by the Gaussian filter"
              : fmt::format("nats; {:.0f} of {} particles effective, at worst {:.1f}",
                            evidence->mean_ess, evidence->particles, evidence->least_ess));
     line("log score", log_score(*evidence), "nats a value");

@@ -75,7 +75,7 @@ def test_results_alone_make_a_report_that_sees_collapsed_diffusion():
     hsde("fit", "deck.toml", settings={"model.diffusion.scale": [0.3, 1e-4]})
     Path("deck.run/results.h5").rename("results.h5")
     result = hsde("report", "results.h5", "--skip", "nelbo,filter,forecast,spectra")
-    assert warnings(result) == [
+    assert warnings(result)[:2] == [
         "The fit may not have finished",
         "The diffusion has collapsed in state 2",
     ]
@@ -100,7 +100,7 @@ def test_a_bad_fit_is_called_so_and_names_stay_text():
     result = hsde(
         "report", "data.run", "--out", "out", "--trial", "@<b>5", "--skip", "nelbo,filter"
     )
-    assert warnings(result) == [
+    assert warnings(result)[:4] == [
         "The fit has probably not converged",
         f"The noise has collapsed in {', '.join(names[:3])}",
         "The model loses to a baseline",

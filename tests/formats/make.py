@@ -62,6 +62,11 @@ data = { path = "waves.csv", channels = ["a", "b"] }
 model.drift.kind = "linear"
 train.steps = 40
 """,
+    "written": """
+data.path = "waves.csv"
+model.equations = "dx = -k * x dt + s dW; a ~ normal(x, sd)"
+model.positive = ["k", "s"]
+""",
     "chosen": """
 data = { path = "waves.csv", channels = ["a"] }
 train.steps = 40

@@ -18,6 +18,7 @@ from optimum import few_rows, intervals, mechanisms, wells
 from reduced_models import lorenz96, precision, von_karman, vortex, wake, wake_paper
 from small_models import nile, rotifers, spiral
 from user_models import counts, equations, groundwater
+from written import predation, subjects, written
 
 EXPERIMENTS = {
     experiment.__name__: experiment
@@ -26,6 +27,7 @@ EXPERIMENTS = {
         (spiral, nile, rotifers),
         (wells, intervals, mechanisms, few_rows),
         (outliers, dispersion, pelts, level_noise),
+        (written, predation, subjects),
         (lorenz, methods, degrees),
         (wake, wake_paper, lorenz96, von_karman, vortex, precision),
         (counts, groundwater, equations, bounds),

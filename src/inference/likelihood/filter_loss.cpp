@@ -2,6 +2,7 @@
 
 #include "base/recover.hpp"
 #include "filter/particle_filter.hpp"
+#include "inference/mechanism/mechanism_loss.hpp"
 
 namespace hsde {
 
@@ -41,6 +42,11 @@ Matrix FilterLoss::row_losses(const Matrix& points) {
   const Index trials = std::ssize(trials_);
   const Range mine = comm.local_range(points.rows() * trials);
   Matrix losses = Matrix::Zero(points.rows(), first_rows_.back() + 1);
+  if (model_->mechanism) {
+    losses << mechanism_losses(comm, *model_, trials_, entries, points),
+        prior_precision / 2 * (points.rowwise() - center.transpose()).rowwise().squaredNorm();
+    return losses;
+  }
   Numbers unused(model_->parameters.size());
   comm.together([&] {
     for (Index n = trials_of(mine, trials).begin; n < trials_of(mine, trials).end; ++n) {

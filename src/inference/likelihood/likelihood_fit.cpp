@@ -92,7 +92,7 @@ class Finishing final : public Stage {
   void start() {
     add_start(fit_->point = loss_.center);
     const Plan& plan = problem_->plan;
-    if (!problem_->model->is_exact && row_passes(*problem_) < most_row_passes / 50) {
+    if (problem_->posterior && row_passes(*problem_) < most_row_passes / 50) {
       Options given = plan.recipe.given;
       given.model = plan.recipe.deck.model;
       const Proposal proposal = propose_fit(*problem_->data, given);
@@ -100,9 +100,9 @@ class Finishing final : public Stage {
       first->start(proposal.given_values, proposal.start);
       add_start(loss_.point_of(first->parameters.values()));
     }
-    enter(fit_->starts.empty()        ? Phase::finished
-          : problem_->model->is_exact ? Phase::hessian
-                                      : Phase::gaussian);
+    enter(fit_->starts.empty()   ? Phase::finished
+          : !problem_->posterior ? Phase::hessian
+                                 : Phase::gaussian);
   }
 
   void iterate() {
@@ -179,6 +179,7 @@ void likelihood_fit_fields(Fit& fit, std::vector<Numbers>& starts, Archive& arch
 
 bool LikelihoodFit::suits(const Problem& problem) {
   const Index count = std::ssize(problem.model->free_entries());
+  if (problem.model->mechanism) return count > 0;
   return count > 0 && count <= most_parameters && row_passes(problem) <= most_row_passes &&
          !problem.model->diffusion.varies();
 }
@@ -196,6 +197,9 @@ void LikelihoodFit::impose(Model& model) const {
   const std::vector<Index> entries = model.free_entries();
   for (Index i = 0; i < point.size(); ++i) model.parameters.values()[entries[i]] = point(i);
   if (phase != Phase::finished || draws.size() == 0) return;
+  for (Index i = 0; model.mechanism && i < moves.cols(); ++i)
+    model.parameters[model.mechanism->sd](entries[i] - model.mechanism->slot.offset) =
+        moves.col(i).norm();
   Matrix offsets = Matrix::Zero(draws.rows(), model.parameters.size());
   for (Index i = 0; i < draws.cols(); ++i) offsets.col(entries[i]) = draws.col(i);
   model.uncertainty = {Uncertainty::Of::everything, in_pairs(offsets)};

@@ -13,7 +13,7 @@
 namespace hsde {
 namespace {
 
-struct Term {
+struct NamedTerm {
   std::optional<Index> state;  // none for every equation
   Monomials::Factors factors;
   std::optional<double> value;
@@ -26,8 +26,8 @@ class TermReader {
       : rest_(text), names_(&names) {}
 
   /// None if the text is not a term.
-  std::optional<Term> read() {
-    Term term;
+  std::optional<NamedTerm> read() {
+    NamedTerm term;
     const std::string_view whole = rest_;
     term.state = variable();
     if (!term.state || !take(":")) {
@@ -88,8 +88,8 @@ class TermReader {
   const std::vector<std::string>* names_;
 };
 
-Term read_term(const std::string& text, bool fixed, const Polynomial& polynomial, int degree,
-               const std::vector<std::string>& names) {
+NamedTerm read_term(const std::string& text, bool fixed, const Polynomial& polynomial, int degree,
+                    const std::vector<std::string>& names) {
   const char* const key = fixed ? "model.drift.fixed_terms" : "model.drift.excluded_terms";
   const auto term = TermReader(text, names).read();
   if (!term || term->value.has_value() != fixed || term->state >= polynomial.dim) {
@@ -127,7 +127,7 @@ void pin_terms(Model& model, const PolynomialSpec& spec, const std::vector<std::
       Matrix::Ones(polynomial.dim, polynomial.monomials.size()), model.units);
   for (const bool fixed : {false, true}) {
     for (const auto& text : fixed ? spec.fixed_terms : spec.excluded_terms) {
-      const Term term = read_term(text, fixed, polynomial, spec.degree, names);
+      const NamedTerm term = read_term(text, fixed, polynomial, spec.degree, names);
       const Index monomial = polynomial.monomials.find(term.factors);
       for (Index i = 0; i < polynomial.dim; ++i) {
         if (term.state.value_or(i) != i) continue;

@@ -51,7 +51,8 @@ void find_default_trial(const Table& table, const DataOptions& options, KeyColum
   }
 }
 
-void find_event_flags(const Table& table, KeyColumns& columns, const Notify& notify) {
+void find_event_flags(const Table& table, const DataOptions& options, KeyColumns& columns,
+                      const Notify& notify) {
   std::vector<std::string> names;
   for (const char* name : {"MDV", "EVID", "AMT"}) {
     // An amount may be a measurement in any other table.
@@ -60,8 +61,20 @@ void find_event_flags(const Table& table, KeyColumns& columns, const Notify& not
     names.emplace_back(name);
   }
   if (names.empty()) return;
-  notify(fmt::format("{}: a row whose {} is not 0 is no observation. Doses are not modelled.",
-                     table.file(), fmt::join(names, " or ")));
+  notify(fmt::format(
+      "{}: a row whose {} is not 0 is no observation.{}", table.file(), fmt::join(names, " or "),
+      options.inputs.doses.empty() ? " Doses are not modelled: that takes model.equations." : ""));
+  for (const char* name : {"ADDL", "SS", "RATE"}) {
+    for (Index row = 0; !options.inputs.doses.empty() && table.has(name) && row < table.rows();
+         ++row) {
+      const Index column = table.find(name, "the doses");
+      if (!(std::abs(table.number(row, column)) > 0)) continue;
+      refuse(
+          "{}: hsde does not read {}. Give each dose a row, and an infusion as an input of its "
+          "rate.",
+          table.where(row, column), name);
+    }
+  }
 }
 
 }  // namespace
@@ -111,7 +124,7 @@ KeyColumns find_key_columns(const Table& table, const DataOptions& options, cons
     columns.inputs.push_back(is_variable ? std::nullopt : take(input, "data.inputs.columns"));
   }
   if (!columns.trial) find_default_trial(table, options, columns, notify);
-  if (!options.bin) find_event_flags(table, columns, notify);
+  if (!options.bin) find_event_flags(table, options, columns, notify);
   return columns;
 }
 

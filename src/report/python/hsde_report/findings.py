@@ -86,6 +86,8 @@ def loose_bound(run: Run) -> Iterator[Finding]:
 
 
 def collapse(run: Run) -> Iterator[Finding]:
+    if run.state_names:
+        return  # The equations say where there is noise.
     if run.is_structured:
         return  # Most of its states have no noise of their own, and its memory may stand for noise.
     model, units = run.results["model"], run.results["internal/units"]

@@ -10,6 +10,8 @@ from .style import DATA, FORECAST, GREY, MODEL, OTHERS, Axes, Picture, label, pa
 
 def state_names(run: Run) -> list[str]:
     """A state that is simply a channel takes its name."""
+    if run.state_names:
+        return [label(name) for name in run.state_names]
     readout = run.results["model/observation"]
     if (
         run.has_counts

@@ -15,6 +15,7 @@ from . import dynamics, flow, parts, residuals, series, skill, spectra, tables, 
 from .findings import Finding, findings
 from .run import LeftOut, Run
 from .style import SETTINGS, Picture
+from .typeset import typeset
 
 # The name of each file, with its title and what draws it.
 PICTURES: dict[str, tuple[str, Callable[[Run], Picture]]] = {
@@ -81,13 +82,15 @@ def write_report(results: Path, numbers: Path, out: Path) -> list[Finding]:
     ):
         run = Run(file, numbers)
         found = findings(run)
+        written = run.setting("model.equations", "")
         sections, left_out = draw_sections(run, out)
         page = templates.get_template("page.html").render(
             name=run.folder.name,
             findings=found,
             facts=tables.facts(run),
             candidates=tables.candidates(run),
-            equations=run.computed_text("equations.txt"),
+            written=typeset(written, run.state_names),
+            equations=run.computed_text("equations.txt").removeprefix(written),
             coefficients=tables.coefficients(run),
             sections=sections,
             left_out=left_out,

@@ -64,6 +64,7 @@ class Run:
         self.shown_trials: list[int] = self._contents["trials"]
         self.shown_channels: list[int] = self._contents["channels"]
         self.states: int = results["posterior/latent_mean"].shape[1]
+        self.state_names: list[str] = self._contents.get("states", [])  # of equations only
         self.dated = bool(results["data/dated"][()])
         self.transform: str = self.setting("data.transform", "none")
         self.is_structured: bool = self.setting("model.memory") is not None

@@ -45,6 +45,8 @@ def facts(run: Run) -> dict[str, str]:
         "Model": f"{run.states} state(s), a {run.setting('model.drift.kind')} drift, and "
         f"{LAWS[run.law]}",
     }
+    if run.state_names:
+        found["Model"] = "your equations"
     if run.fit_id:
         found["Fit"] = run.fit_id
     if run.summary.get("candidates"):

@@ -1,0 +1,1 @@
+hsde_unit_test(formula formula_test.cpp)
