@@ -71,7 +71,9 @@ def write_spike_counts(
 
     random = np.random.default_rng(seed)
     states = heun(drift, random.normal(0, 0.7, (trials, 2)), 0.3, 0.05, rows, random)
-    log_rates = states @ random.normal(0, 0.7, (2, neurons)) + random.normal(np.log(5), 0.5, neurons)
+    log_rates = states @ random.normal(0, 0.7, (2, neurons)) + random.normal(
+        np.log(5), 0.5, neurons
+    )
     counts = random.poisson(0.05 * np.exp(log_rates)).astype(float)
     write_table(path, [f"n{d}" for d in range(neurons)], 0.05, counts)
     return states

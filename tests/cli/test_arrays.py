@@ -18,16 +18,16 @@ DAYS = np.datetime64("2020-01-01") + np.arange(12).astype("timedelta64[D]")
 BRIEF = {"model.drift.kind": "neural", "train.steps": 1}
 
 
-def stored(path, settings={}, ranks=1):
+def stored(path, settings=None, ranks=1):
     """The data that a fit of the file keeps."""
-    hsde("fit", path, "--out", "run", "--force", settings=BRIEF | settings, ranks=ranks)
+    hsde("fit", path, "--out", "run", "--force", settings=BRIEF | (settings or {}), ranks=ranks)
     found = datasets("run/results.h5")
     data = {name[5:]: value for name, value in found.items() if name.startswith("data/")}
     return data | {"channel": [name.decode() for name in data["channel"]]}
 
 
-def refusal(path, settings={}, ranks=1):
-    result = hsde("check", path, settings=settings, ranks=ranks, expect=2)
+def refusal(path, settings=None, ranks=1):
+    result = hsde("check", path, settings=settings or {}, ranks=ranks, expect=2)
     assert "HDF5-DIAG" not in result.stderr
     return error_of(result)
 

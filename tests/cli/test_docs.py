@@ -12,7 +12,10 @@ import numpy as np
 import pytest
 from harness import INPUTS, PROGRAM, ROOT, code_blocks, hsde
 
-PAGES = [ROOT / "README.md", *(ROOT / f"docs/{page}.md" for page in ("models", "equations", "tutorial_rom"))]
+PAGES = [
+    ROOT / "README.md",
+    *(ROOT / f"docs/{page}.md" for page in ("models", "equations", "tutorial_rom")),
+]
 
 BRIEF_PROGRAM = f"""#!/bin/sh
 case $1 in

@@ -30,7 +30,9 @@ def test_lorenz_has_three_fixed_points_and_is_chaotic():
     assert eigenvalues(saddle) == pytest.approx([11.83, -8 / 3, -22.83], rel=0.1)
     for point, sign in ((left, -1), (right, 1)):
         assert point["signal"] == pytest.approx([sign * 72**0.5, sign * 72**0.5, 27], rel=0.03)
-        assert eigenvalues(point) == pytest.approx([0.094 + 10.19j, 0.094 - 10.19j, -13.85], rel=0.1)
+        assert eigenvalues(point) == pytest.approx(
+            [0.094 + 10.19j, 0.094 - 10.19j, -13.85], rel=0.1
+        )
     assert found["lyapunov_exponent"] == pytest.approx(0.906, abs=0.2)
 
 

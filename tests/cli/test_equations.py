@@ -76,7 +76,9 @@ def test_a_linear_model_has_the_likelihood_smoother_and_forecast_of_the_kalman_f
     assert summary("deck.run")["nelbo"] == pytest.approx(summary("data.run")["nelbo"], abs=1e-3)
     with h5py.File("deck.run/results.h5") as ours, h5py.File("data.run/results.h5") as exact:
         for name in ("latent_mean", "latent_sd", "signal_mean", "signal_sd"):
-            assert ours["posterior"][name][:] == pytest.approx(exact["posterior"][name][:], abs=1e-3)
+            assert ours["posterior"][name][:] == pytest.approx(
+                exact["posterior"][name][:], abs=1e-3
+            )
         mean, sd = (exact["posterior"][name][:30] for name in ("latent_mean", "latent_sd"))
 
     hsde("sample", "deck.run", "--posterior", "--paths", 1000, ranks=ranks)

@@ -46,7 +46,9 @@ def test_probes_give_the_field_with_bands_that_hold():
     with h5py.File("flow.h5", "w") as file:
         file["snapshots"], file["time"] = fields[:800], GAP * np.arange(800)
     hsde("pod", "flow.h5", "--modes", 2)
-    hsde("fit", "flow.pod/coefficients.csv", "--out", "run", settings={"model.drift.kind": "linear"})
+    hsde(
+        "fit", "flow.pod/coefficients.csv", "--out", "run", settings={"model.drift.kind": "linear"}
+    )
     readings = np.stack([fields[800:, i, j] for i, j in PROBES], axis=1)
     names = [f"p{n}" for n in range(len(PROBES))]
     write_table("probes.csv", names, GAP, (readings + 0.1 * random.normal(size=(200, 6)))[None])

@@ -29,7 +29,8 @@ def outliers(bench: Bench) -> None:
     rows = []
     for name, data in (("as it is", KNOWN / "outliers.csv"), ("marked", Path("marked.csv"))):
         errors = []
-        for law, settings in (("bare", {}), ("gaussian", {"model.observation.kind": "gaussian"})):
+        for law in ("bare", "gaussian"):
+            settings = {} if law == "bare" else {"model.observation.kind": law}
             run = bench.fit(data, f"outliers {name} {law}", settings)
             truth, mean, _ = posterior_at_rows(run, KNOWN / "outliers_truth.csv")
             errors.append(float(np.sqrt(np.mean((mean - truth) ** 2))))
@@ -40,7 +41,8 @@ def outliers(bench: Bench) -> None:
 
 def dispersion(bench: Bench) -> None:
     rows = []
-    for name, settings in (("bare", {}), ("Poisson", {"model.observation.kind": "poisson"})):
+    for name in ("bare", "Poisson"):
+        settings = {} if name == "bare" else {"model.observation.kind": "poisson"}
         run = bench.fit(KNOWN / "overdispersed.csv", f"overdispersed {name}", settings)
         truth, mean, sd = posterior_at_rows(run, KNOWN / "overdispersed_truth.csv")
         held = np.mean(np.abs(truth - mean) < 1.645 * sd)

@@ -122,7 +122,9 @@ def vortex(bench: Bench) -> None:
         bench.run("forecast", run, "--trial", trial, "--from", 0, *ahead)
         with h5py.File(run / "forecast/forecast.h5") as file:
             mean, low, high = (file[name][:] for name in ("mean", "q05", "q95"))
-        error = np.linalg.norm(mean - truth[1:], axis=1).mean() / np.linalg.norm(truth, axis=1).max()
+        error = (
+            np.linalg.norm(mean - truth[1:], axis=1).mean() / np.linalg.norm(truth, axis=1).max()
+        )
         held = np.mean((low <= truth[1:]) & (truth[1:] <= high))
         bench.run("analyze", run)
         cycle = json.loads((run / "analyze/analysis.json").read_text())["cycles"][0]

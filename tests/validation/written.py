@@ -56,18 +56,31 @@ def written(bench: Bench) -> None:
 
     returns = np.loadtxt(public_data("returns.csv"), delimiter=",", skiprows=1)[:, 1]
     past, future = returns[:-250], returns[-250:]
-    constant = -np.mean((future - past.mean()) ** 2 / past.var() + np.log(2 * np.pi * past.var())) / 2
-    score = bench.evaluate(bench.fit("volatility", "volatility held out"), "--skip", "nelbo,forecast,spectra")["log_score"]
+    constant = (
+        -np.mean((future - past.mean()) ** 2 / past.var() + np.log(2 * np.pi * past.var())) / 2
+    )
+    score = bench.evaluate(
+        bench.fit("volatility", "volatility held out"), "--skip", "nelbo,forecast,spectra"
+    )["log_score"]
     bench.expect(score > constant, "the score of the volatility")
-    print_table(["Log score of returns", "With a constant variance"], [[f"{score:.3f}", f"{constant:.3f}"]])
+    print_table(
+        ["Log score of returns", "With a constant variance"], [[f"{score:.3f}", f"{constant:.3f}"]]
+    )
 
 
 def predation(bench: Bench) -> None:
-    truth = {"birth": 1.0, "predation": 0.5, "conversion": 0.25, "death": 0.7, "sigma": 0.1, "error": 0.15}
+    truth = {
+        "birth": 1.0,
+        "predation": 0.5,
+        "conversion": 0.25,
+        "death": 0.7,
+        "sigma": 0.1,
+        "error": 0.15,
+    }
 
     def drift(logs: Array) -> Array:
         x, y = np.exp(logs).T
-        return np.stack([1 - 0.5 * y, 0.25 * x - 0.7], axis=1) - 0.1**2 / 2
+        return np.asarray(np.stack([1 - 0.5 * y, 0.25 * x - 0.7], axis=1) - 0.1**2 / 2)
 
     held = []
     for seed in range(40):
@@ -75,7 +88,9 @@ def predation(bench: Bench) -> None:
         logs = heun(drift, np.log([[5.0, 1.5]]), 0.1, 0.5, 100, random)
         seen = np.exp(logs + 0.15 * random.normal(size=logs.shape))
         write_table("predation.csv", ["prey", "predators"], 0.5, seen)
-        run = bench.fit("lotka_volterra", "predation", {"data.path": Path("predation.csv").absolute()})
+        run = bench.fit(
+            "lotka_volterra", "predation", {"data.path": Path("predation.csv").absolute()}
+        )
         bench.fitted.clear()
         found = estimates(run)
         held.append([found[name][1] <= value <= found[name][2] for name, value in truth.items()])
@@ -90,12 +105,23 @@ def subjects(bench: Bench) -> None:
     for count in (100, 1000):
         random = np.random.default_rng(0)
         ka, clearance = np.exp(random.normal([0.47, -3.23], [0.64, 0.17], (count, 2))).T[..., None]
-        curves = 4.5 * 0.086 * ka / clearance / (ka - 0.086) * (np.exp(-0.086 * hours) - np.exp(-ka * hours))
+        curves = (
+            4.5
+            * 0.086
+            * ka
+            / clearance
+            / (ka - 0.086)
+            * (np.exp(-0.086 * hours) - np.exp(-ka * hours))
+        )
         seen = curves + 0.7 * random.normal(size=curves.shape)
         lines = [f"{n},{hours[i]},4.5,{y}" for (n, i), y in np.ndenumerate(seen)]
         Path("subjects.csv").write_text("\n".join(["Subject,Time,Dose,conc", *lines]))
         began = time.perf_counter()
-        bench.fit("theophylline", f"subjects {count}", {"data.path": Path("subjects.csv").absolute()})
+        bench.fit(
+            "theophylline", f"subjects {count}", {"data.path": Path("subjects.csv").absolute()}
+        )
         seconds[count] = time.perf_counter() - began
     bench.expect(seconds[1000] <= 12 * seconds[100], "the time for 1,000 subjects")
-    print_table(["Subjects", "Seconds"], [[count, f"{taken:.1f}"] for count, taken in seconds.items()])
+    print_table(
+        ["Subjects", "Seconds"], [[count, f"{taken:.1f}"] for count, taken in seconds.items()]
+    )

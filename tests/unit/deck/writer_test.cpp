@@ -11,6 +11,11 @@
 #include "unit/data/refusal.hpp"
 
 namespace hsde {
+
+bool operator==(const ParameterOptions& a, const ParameterOptions& b) {
+  return a.start == b.start && a.low == b.low && a.high == b.high;
+}
+
 namespace {
 
 /// Fills a member of any type with an awkward value.
@@ -70,6 +75,14 @@ class Scrambler {
   void fill(MissingMarks& marks) {
     fill<double>(marks);
     fill(marks.words);
+  }
+  void fill(ParameterTable& parameters) {
+    std::vector<std::string> names;
+    fill(names);
+    for (const std::string& name : names) {
+      for (auto* number : {&parameters[name].start, &parameters[name].low, &parameters[name].high})
+        fill(*number);
+    }
   }
   void fill(Scale& scale) {
     fill<Numbers, NumberRows>(scale);

@@ -21,6 +21,7 @@ class Table:
 def number(value: float | None) -> str:
     return "none" if value is None else f"{value:.4g}"
 
+
 LAWS = {
     "gaussian": "Gaussian noise",
     "student_t": "heavy-tailed noise",

@@ -6,7 +6,9 @@ import re
 from markupsafe import Markup, escape
 
 SIGNS = {"*": "\N{MIDDLE DOT}", "-": "\N{MINUS SIGN}", "~": "\N{TILDE OPERATOR}"}
-PIECE = re.compile(r"(?:\^|\*\*)\s*(?P<power>[\w.]+)|(?P<name>`[^`]*`|[^\W\d][\w.]*)|[\d.]+(?:[eE][-+]?\d+)?|.")
+PIECE = re.compile(
+    r"(?:\^|\*\*)\s*(?P<power>[\w.]+)|(?P<name>`[^`]*`|[^\W\d][\w.]*)|[\d.]+(?:[eE][-+]?\d+)?|."
+)
 
 
 def symbol(name: str) -> Markup:
