@@ -25,7 +25,10 @@ struct Print {
   }
 
   std::string operator()(const std::string& text) const {
-    const bool has_lines = text.ends_with('\n');
+    return quote(text, text.ends_with('\n'));
+  }
+
+  static std::string quote(const std::string& text, bool has_lines) {
     const std::string mark(has_lines ? 3 : 1, '"');
     std::string quoted = mark + (has_lines ? "\n" : "");
     for (const unsigned char byte : text) {
@@ -65,7 +68,7 @@ struct Print {
            {std::pair{"start", given.start}, {"low", given.low}, {"high", given.high}}) {
         if (value) parts.push_back(fmt::format("{} = {}", key, (*this)(*value)));
       }
-      entries.push_back(fmt::format("{} = {{ {} }}", (*this)(name), fmt::join(parts, ", ")));
+      entries.push_back(fmt::format("{} = {{ {} }}", quote(name, false), fmt::join(parts, ", ")));
     }
     return entries.empty() ? "" : fmt::format("{{ {} }}", fmt::join(entries, ", "));
   }

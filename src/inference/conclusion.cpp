@@ -64,6 +64,9 @@ Summary summarize(const Course& course, const Model& model, bool finished, const
     summary.model += fmt::format(", finished on the {} filter's likelihood",
                                  course.likelihood->used_particles() ? "particle" : "Gaussian");
   }
+  if (model.mechanism && model.mechanism->system->has_network)
+    summary.model += model.parameters[model.mechanism->gate](0) > 0 ? ", and a network beside them"
+                                                                    : "; a network did not help";
   summary.candidates = course.choice.candidates;
   return summary;
 }

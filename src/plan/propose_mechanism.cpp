@@ -12,6 +12,7 @@ void check_idle_keys(const Options& given) {
   Options rest{{}, given.model, given.posterior, given.correction, given.train, {}};
   rest.data.transform = given.data.transform;
   rest.data.exposure = given.data.exposure;
+  if (rest.model.drift.kind == "neural") rest.model.drift.kind.clear();
   auto usual = deck_entries({});
   for (const char* key : {"model.equations", "model.parameters", "model.positive", "model.fixed",
                           "model.by_trial", "train.steps", "train.seed"})

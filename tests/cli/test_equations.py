@@ -178,6 +178,22 @@ def test_parameters_that_the_data_cannot_tell_apart_are_named():
     assert estimates()["a"][0] * estimates()["b"][0] == pytest.approx(0.4, 0.03)
 
 
+@pytest.mark.parametrize(("bend", "verdict"), [(0, "did not help"), (1, "a network beside them")])
+def test_a_network_stays_only_if_the_equations_miss_something(bend, verdict):
+    random = np.random.default_rng(0)
+    states = heun(
+        lambda x: 3 * bend * np.tanh(2 * x) - 2 * x, np.ones((4, 1)), 1.2, 0.1, 150, random
+    )
+    write_table("data.csv", ["y"], 0.1, states + 0.05 * random.normal(size=states.shape))
+    equations = "dx = -k * x dt + s dW\ny ~ normal(x, 0.05)\n"
+    hsde("fit", deck(equations, 'drift.kind = "neural"'))
+    assert summary("deck.run")["model"].endswith(verdict)
+    hsde("analyze", "deck.run")
+    points = json.loads(Path("deck.run/analyze/analysis.json").read_text())["fixed_points"]
+    stable = sorted(point["state"][0] for point in points if point["eigenvalues"][0][0] < 0)
+    assert stable == pytest.approx([-1.49, 1.49] if bend else [0], abs=0.3)
+
+
 def test_every_command_takes_such_a_run():
     hsde("fit", INPUTS / "lotka_volterra.toml", "--out", "run", settings={"data.holdout": 10})
     found = {name: row[0] for name, row in estimates("run").items()}

@@ -14,8 +14,10 @@ def test_deck_trains(deck):
     few_rows = {"data.windows": [[0, 10]]} if "wake" in deck.stem else {}
     settings = {"train.steps": 30, "train.batch": 1, **few_trials, **few_rows}
     hsde("fit", deck, "--out", "run", ranks=2, settings=settings)
-    # The ladder starts the last fit of a linear model at its optimum.
-    assert summary("run")["candidates"] or summary("run")["nelbo"] < losses("run")[0]
+    if "equations" in summary("run")["model"]:  # their search may see only a part of the rows
+        assert min(losses("run")) < losses("run")[0]
+    else:  # the ladder starts the last fit of a linear model at its optimum
+        assert summary("run")["candidates"] or summary("run")["nelbo"] < losses("run")[0]
 
 
 def test_reference_lists_the_keys_that_the_program_reads():

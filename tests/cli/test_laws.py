@@ -201,4 +201,4 @@ def test_the_report_says_which_assumptions_fail():
         hsde("fit", "data.csv", "--force", settings=settings)
         result = hsde("report", "data.run", "--skip", "nelbo,filter,forecast,spectra")
         said = result.stdout + result.stderr
-        assert expected in said if expected else "No warnings" in said
+        assert (expected or "no warnings") in said

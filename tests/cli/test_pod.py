@@ -132,13 +132,15 @@ def slab_of(attribute, fields):
 
 
 def test_forecasts_and_samples_decode_to_fields():
-    write(snapshots=random_fields(40, (2, 5, 7)))
-    basis = run_pod("--modes", 4)[0]
+    snapshots = random_fields(40, (2, 5, 7))
+    write(snapshots=snapshots)
+    basis, _, coefficients = run_pod("--modes", 4)
     settings = {"data.channels": ["a3", "a1"], "model.drift.kind": "linear", "train.steps": 20}
     hsde("fit", "snapshots.pod/coefficients.csv", "--out", "run", settings=settings)
     hsde("sample", "run", "--paths", 10, "--duration", 2)
     hsde("forecast", "run", "--horizon", 3)
     modes = basis["modes"][[2, 0]]
+    left_out = (snapshots - np.tensordot(coefficients[:, [2, 0]], modes, 1)).var(axis=0)
 
     def decoded(path, *flags, ranks=1):
         hsde("decode", path, "--basis", "snapshots.pod/basis.h5", *flags, ranks=ranks)
@@ -147,7 +149,7 @@ def test_forecasts_and_samples_decode_to_fields():
     paths = basis["mean"] + np.tensordot(read("run/sample/samples.h5")["signal"], modes, 1)
     fields = decoded("run/sample/samples.h5", ranks=3)
     np.testing.assert_allclose(fields["mean"], paths.mean(axis=0), atol=1e-10)
-    np.testing.assert_allclose(fields["sd"], paths.std(axis=0, ddof=1), atol=1e-10)
+    np.testing.assert_allclose(fields["sd"] ** 2, paths.var(axis=0, ddof=1) + left_out, atol=1e-10)
     np.testing.assert_allclose(decoded("run/sample/samples.h5", "--path", 7)["mean"], paths[7])
 
     forecast = read("run/forecast/forecast.h5")
@@ -155,7 +157,7 @@ def test_forecasts_and_samples_decode_to_fields():
     variance = np.einsum("tij,i...,j...->t...", forecast["signal_covariance"], modes, modes)
     mean = basis["mean"] + np.tensordot(forecast["mean"], modes, 1)
     np.testing.assert_allclose(fields["mean"], mean, atol=1e-9)
-    np.testing.assert_allclose(fields["sd"], np.sqrt(variance), atol=1e-10)
+    np.testing.assert_allclose(fields["sd"] ** 2, variance + left_out, atol=1e-10)
 
     grids = ElementTree.parse("run/forecast/fields.xdmf").findall("Domain/Grid/Grid")
     assert [float(grid.find("Time").get("Value")) for grid in grids] == [40, 41, 42]

@@ -12,6 +12,7 @@ from harness import INPUTS, error_of, hsde, table
 from runs import datasets, write_deck, write_series
 
 PICTURES = {"series", "flow", "skill", "autocorrelation", "spectrum", "residuals", "training"}
+PICTURES |= {"dynamics"}
 SPIRAL = INPUTS / "ou_spiral.toml"
 
 

@@ -147,7 +147,7 @@ TEST_F(Fits, ByDefaultResumeInEveryStageAndAgreeOnAnyRanks) {
   apply_overrides(options,
                   {R"(model.drift={kind="polynomial", degree=3})", "model.observation.noise=0.2",
                    R"(model.fixed=["observation.noise", "initial"])"});
-  const Series series = two_levels(60);
+  const Series series = two_levels(100);
   const Fit straight = fit_until(world.get(), options, series, folder / "straight");
   EXPECT_NE(straight.summary.model.find("particle"), std::string::npos) << straight.summary.model;
   Fit resumed;

@@ -44,7 +44,8 @@ Matrix FilterLoss::row_losses(const Matrix& points) {
   Matrix losses = Matrix::Zero(points.rows(), first_rows_.back() + 1);
   if (model_->mechanism) {
     losses << mechanism_losses(comm, *model_, trials_, entries, points),
-        prior_precision / 2 * (points.rowwise() - center.transpose()).rowwise().squaredNorm();
+        prior_precision / 2 * (points.rowwise() - center.transpose()).rowwise().squaredNorm() +
+            model_->mechanism->weight_penalties(entries, points);
     return losses;
   }
   Numbers unused(model_->parameters.size());

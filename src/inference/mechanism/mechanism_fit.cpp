@@ -50,7 +50,8 @@ Vector MechanismFit::losses(const Matrix& points) const {
   const Matrix rows = is_last() ? mechanism_losses(*comm_, *model_, trials_, entries_, points)
                                 : mechanism_losses(*comm_, *model_, some_trials_, entries_, points,
                                                    {slacks.at(round_), true});
-  return rows.rowwise().sum() + FilterLoss::prior_precision / 2 * points.rowwise().squaredNorm();
+  return rows.rowwise().sum() + FilterLoss::prior_precision / 2 * points.rowwise().squaredNorm() +
+         model_->mechanism->weight_penalties(entries_, points);
 }
 
 // The deck's values come twice: as they are, and with slack. Then the best of many about them.
@@ -71,23 +72,38 @@ void MechanismFit::choose_starts() {
   begin_round(starts_.row(0));
 }
 
-void MechanismFit::begin_round(const Vector& point) {
-  const double tolerance = is_last() ? 1e-4 : round_ == plain_round ? 1e-3 : 0.02;
-  bfgs_ = Bfgs(point, {.tolerance = tolerance, .longest_step = 1});
-  if (!is_last()) return;
-  // The squares of the rows' gradients stand in for the curvature.
+Matrix MechanismFit::information_at(const Vector& point) const {
   const Matrix rows =
       mechanism_losses(*comm_, *model_, trials_, entries_, points_about(point, false));
   const Matrix slopes =
       (rows.topRows(point.size()).rowwise() - rows.row(point.size())) / difference;
-  Matrix information = product(slopes, slopes.transpose());
-  information.diagonal().array() += 1;
+  return product(slopes, slopes.transpose()) + Matrix::Identity(point.size(), point.size());
+}
+
+void MechanismFit::begin_round(const Vector& point) {
+  const double tolerance = is_last() ? 1e-4 : round_ == plain_round ? 1e-3 : 0.02;
+  bfgs_ = Bfgs(point, {.tolerance = tolerance, .longest_step = 1});
+  if (!is_last()) return;
+  const Matrix information = information_at(point);
   if (!information.allFinite()) return;
   const Matrix moves = principal_moves(information);
   bfgs_.assume(product(moves.transpose(), moves));
 }
 
+// It stays if it raises the evidence, which by Laplace's approximation pays for each weight.
+void MechanismFit::try_network() {
+  constexpr double least_gain = 2;  // nats
+  double& gate = model_->parameters[model_->mechanism->gate](0);
+  const Vector point = bfgs_.point();
+  const double loss =
+      bfgs_.loss() + covariance_root(information_at(point)).diagonal().array().log().sum();
+  if (round_++ == 0) std::tie(best_, best_loss_) = std::pair(point, loss);
+  gate = round_ == 1 || loss < best_loss_ - least_gain ? 1 : 0;
+  begin_round(gate > 0 ? point : best_);
+}
+
 void MechanismFit::next_round() {
+  if (is_last()) return try_network();
   constexpr double least_gain =
       0.1;  // so that of equal optima, that nearest the deck's values stays
   Vector point = bfgs_.point();
@@ -116,7 +132,8 @@ double MechanismFit::step() {
   constexpr Index most_iterations = 100;  // of a round of the search
   if (starts_.rows() == 0) choose_starts();
   do {
-    while (!is_last() && (bfgs_.finished() || bfgs_.iterations() >= most_iterations)) next_round();
+    while (has_more_rounds() && (bfgs_.finished() || bfgs_.iterations() >= most_iterations))
+      next_round();
     bfgs_.iterate([&](const Vector& point, Vector& gradient) {
       const Index count = point.size();
       const Vector found = losses(points_about(point, is_last()));

@@ -116,7 +116,9 @@ bool declares(const ModelOptions& model, const std::string& name) {
 EquationSystem::EquationSystem(const ModelOptions& model, const std::vector<std::string>& channels,
                                std::vector<std::string> input_names,
                                const Standardization& channel_units)
-    : ParsedEquations(parse_equations(model.equations)), inputs(std::move(input_names)) {
+    : ParsedEquations(parse_equations(model.equations)),
+      inputs(std::move(input_names)),
+      has_network(model.drift.kind == "neural") {
   laws = in_order(laws, channels);
   Nodes centers;
   for (const LawLine& law : laws) centers.push_back(center_of(law));

@@ -38,6 +38,7 @@ struct EquationSystem : ParsedEquations {
 
   std::vector<std::string> inputs;
   std::vector<Unknown> unknowns;
+  bool has_network;           // beside the drift
   std::vector<bool> in_logs;  // for each state: whether it is followed by its logarithm
 };
 

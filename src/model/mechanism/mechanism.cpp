@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include "base/random.hpp"
 
 namespace hsde {
 namespace {
@@ -67,7 +68,7 @@ class Compiler {
       const StateLine& state = system_->states[k];
       const Term x = meaning(state.variable);
       const Term size = system_->in_logs[k] ? x : zero_.number(units_->states.scale[k]);
-      Term rate = units_->time * (meaning(state.drift) / size);
+      Term rate = units_->time * (meaning(state.drift) / size) + network(k);
       drift.push_back(rate.node);
       shocks_.emplace_back();
       for (const std::string& motion : motions) {
@@ -130,6 +131,26 @@ class Compiler {
   [[nodiscard]] Term to_internal(Index k, Term x) const {
     return 1 / units_->states.scale[k] *
            (-units_->states.center[k] + (system_->in_logs[k] ? log(x) : x));
+  }
+
+  /// Its first layer is drawn, and stays. A weight of 1 moves a state by a tenth in a gap.
+  [[nodiscard]] Term network(Index k) const {
+    const auto coordinate = [&](Index entry) {
+      return at(out_->coordinates[entry - out_->slot.offset]);
+    };
+    const auto drawn = [](Index unit, Index n) {
+      return 4 * (uniform(0, Purpose::weights, unit, n) - 0.5);
+    };
+    const Slot weights = out_->weights;
+    Term total = zero_;
+    for (Index unit = 0; unit < weights.cols; ++unit) {
+      Term sum = zero_.number(drawn(unit, dim_));
+      for (Index j = 0; j < dim_; ++j)
+        sum = sum + drawn(unit, j) / std::sqrt(dim_) * at(out_->z[j]);
+      total = total +
+              coordinate(weights.offset + k * weights.cols + unit) * (-1 + 2 * logistic(2 * sum));
+    }
+    return weights.cols > 0 ? 0.1 * coordinate(out_->gate.offset) * total : zero_;
   }
 
   [[nodiscard]] TermRows jacobian_of(const Nodes& nodes) const {
@@ -238,6 +259,11 @@ Mechanism::Mechanism(std::shared_ptr<const EquationSystem> equations, const Unit
   if (effects() > 0) parameters.add("equations.spread", effects(), 1, true);
   const Index free = std::ranges::count(system->states, std::optional<Node>(), &StateLine::first);
   if (free > 0) parameters.add("equations.first", free, 1, true);
+  if (system->has_network) {
+    weights =
+        parameters.add("equations.weights", states(), std::min<Index>(4 + 2 * states(), 16), true);
+    gate = parameters.add("equations.gate", 1, 1, false);
+  }
   slot.rows = parameters.size() - slot.offset;
   sd = parameters.add("equations.sd", slot.rows, 1, false);
   coordinates = new_variables(graph, slot.rows);
@@ -246,6 +272,14 @@ Mechanism::Mechanism(std::shared_ptr<const EquationSystem> equations, const Unit
   compiler.compile_start();
   compiler.compile_motion();
   compiler.compile_laws();
+}
+
+Vector Mechanism::weight_penalties(const std::vector<Index>& entries, const Matrix& points) const {
+  Vector penalties = Vector::Zero(points.rows());
+  for (Index i = 0; i < points.cols(); ++i) {
+    if (is_weight(entries[i])) penalties += points.col(i).cwiseAbs2() / 2;
+  }
+  return penalties;
 }
 
 void Mechanism::describe(const Parameters& parameters, std::vector<NamedArray>& arrays) const {

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "formula/evaluator.hpp"
+#include "linalg/dense.hpp"
 #include "linalg/parameters.hpp"
 #include "model/mechanism/equation_system.hpp"
 
@@ -41,6 +42,13 @@ struct Mechanism {
     return flows.at(static_cast<std::size_t>(moments));
   }
 
+  [[nodiscard]] bool is_weight(Index entry) const {
+    return Range{0, weights.size()}.contains(entry - weights.offset);
+  }
+  /// -log of the weights' prior, for each of `points`, which have values for these `entries`.
+  [[nodiscard]] Vector weight_penalties(const std::vector<Index>& entries,
+                                        const Matrix& points) const;
+
   /// The value of each parameter, and the spread of each that varies by trial.
   void describe(const Parameters& parameters, std::vector<NamedArray>& arrays) const;
   /// As the user reads it: of the logarithm or the logit, if the parameter has bounds.
@@ -51,9 +59,11 @@ struct Mechanism {
   std::shared_ptr<const EquationSystem> system;
   Graph graph;
   /// The coordinates: of each unknown, of the spread of each effect, and of the mean first value of
-  /// each state that has no line for it.
+  /// each state that has no line for it; then those of a network.
   Slot slot;
-  Slot sd;  // of each coordinate, by Laplace's approximation; zero until it is known
+  Slot weights{};  // [K, units] of the network's last layer, with a standard normal prior
+  Slot gate{};     // 1 if the network is in use, and else 0
+  Slot sd;         // of each coordinate, by Laplace's approximation; zero until it is known
 
   // The variables.
   Nodes coordinates, eta, z, inputs, doses;
