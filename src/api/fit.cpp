@@ -166,20 +166,20 @@ class Job {
 
 }  // namespace
 
-Fit fit(MPI_Comm comm, const Options& given, const RunOptions& run) {
-  validate(given);
-  Job job(comm, run, files_of(given));
-  const Options options = with_data_of_equations(job.comm, given);
-  const Dataset data = read_dataset(job.comm, options.data, job.driver.notify);
-  return job.run({&data, options}, basis_of(job.comm, options.data));
+Fit fit(MPI_Comm comm, const Options& options, const RunOptions& run) {
+  validate(options);
+  Job job(comm, run, files_of(options));
+  const Options whole = with_data_of_equations(job.comm, options);
+  const Dataset data = read_dataset(job.comm, whole.data, job.driver.notify);
+  return job.run({&data, whole}, basis_of(job.comm, whole.data));
 }
 
-Fit fit(MPI_Comm comm, const Options& given, const Series& series, const RunOptions& run) {
-  validate(given);
-  Job job(comm, run, files_of(given));
-  const Options options = with_data_of_equations(job.comm, given);
-  const Dataset data = read_dataset(job.comm, series, options.data, job.driver.notify);
-  return job.run({&data, options}, "");
+Fit fit(MPI_Comm comm, const Options& options, const Series& series, const RunOptions& run) {
+  validate(options);
+  Job job(comm, run, files_of(options));
+  const Options whole = with_data_of_equations(job.comm, options);
+  const Dataset data = read_dataset(job.comm, series, whole.data, job.driver.notify);
+  return job.run({&data, whole}, "");
 }
 
 Fit infer(MPI_Comm comm, const FittedModel& model, const NewData& data, const RunOptions& run) {
@@ -197,12 +197,12 @@ Fit infer(MPI_Comm comm, const FittedModel& model, const NewData& data, const Ru
   return job.run({&rows, options_for(fitted, data), &values}, fitted.basis);
 }
 
-void check(MPI_Comm comm, const Options& given, const Callbacks& callbacks) {
-  validate(given);
+void check(MPI_Comm comm, const Options& options, const Callbacks& callbacks) {
+  validate(options);
   Job job(comm, {{}, Existing::refuse, {}, callbacks}, {});
-  const Options options = with_data_of_equations(job.comm, given);
-  const Dataset data = read_dataset(job.comm, options.data, job.driver.notify);
-  job.start({&data, options}, [](const Plan& plan) {
+  const Options whole = with_data_of_equations(job.comm, options);
+  const Dataset data = read_dataset(job.comm, whole.data, job.driver.notify);
+  job.start({&data, whole}, [](const Plan& plan) {
     static_cast<void>(PathSettings::for_training(plan.correction, *plan.make_model(), false));
   });
 }

@@ -202,6 +202,7 @@ class Parser {
   template <class Table>
   std::size_t look_up(const Token& name, const Table& table, std::string_view noun) {
     std::vector<std::string> names;
+    names.reserve(table.size());
     for (const auto& entry : table) names.emplace_back(entry.name);
     const auto found = std::ranges::find(names, name.text);
     if (found != names.end()) return found - names.begin();

@@ -148,9 +148,10 @@ class NaturalLearning final : public Stage {
   JointVector find_direction() {
     JointVector right_side = here_->gradient;
     Numbers weights;
-    for (auto pair = state_->pairs.rbegin(); pair != state_->pairs.rend(); ++pair) {
-      weights.push_back(product_of(pair->step, right_side) / pair->curvature);
-      add_to(right_side, pair->change, -weights.back());
+    for (std::size_t n = state_->pairs.size(); n-- > 0;) {
+      const auto& [step, change, curvature] = state_->pairs[n];
+      weights.push_back(product_of(step, right_side) / curvature);
+      add_to(right_side, change, -weights.back());
     }
     JointVector direction = natural_step(right_side);
     for (const auto& [step, change, curvature] : state_->pairs) {

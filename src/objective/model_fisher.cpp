@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "helmholtz/eigenframe.hpp"
+#include "linalg/factor.hpp"
 
 namespace hsde {
 namespace {

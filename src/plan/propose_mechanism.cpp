@@ -9,6 +9,7 @@ namespace hsde {
 namespace {
 
 void check_idle_keys(const Options& given) {
+  if (given.model.drift.user) refuse("Give either model.equations or a drift of your own.");
   Options rest{{}, given.model, given.posterior, given.correction, given.train, {}};
   rest.data.transform = given.data.transform;
   rest.data.exposure = given.data.exposure;

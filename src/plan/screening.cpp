@@ -48,7 +48,7 @@ struct CensoredGaussian {
 
 }  // namespace
 
-Screening::Screening(const Dataset& data, std::optional<Numbers> log_scale)
+Screening::Screening(const Dataset& data, const std::optional<Numbers>& log_scale)
     : data_(&data),
       channels_(std::ssize(data.channels())),
       log_scale_(log_scale.value_or(Numbers{})) {

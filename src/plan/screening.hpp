@@ -11,7 +11,7 @@ namespace hsde {
 class Screening {
  public:
   /// `log_scale` is as in a Standardization. If there is none, the data choose.
-  Screening(const Dataset& data, std::optional<Numbers> log_scale);
+  Screening(const Dataset& data, const std::optional<Numbers>& log_scale);
 
   /// With a likely value for each censored cell, and perhaps without the outliers. Collective.
   [[nodiscard]] Dataset regular_rows(bool drops_outliers) const;

@@ -79,7 +79,8 @@ def mechanisms(bench: Bench) -> None:
         line = [str(PROGRAM.with_name("hsde_epidemic")), str(public_data("influenza.csv")), *start]
         words = subprocess.run(line, capture_output=True, text=True, check=True).stdout.split()
         beta, beta_error, gamma, gamma_error, done = map(float, words)
-        bench.expect(abs(beta - 1.67) < 0.15 and abs(gamma - 0.44) < 0.06 and done == 1, "SIR")
+        held = abs(beta - 1.67) < 2 * beta_error and abs(gamma - 0.44) < 2 * gamma_error
+        bench.expect(held and done == 1, "SIR")
         found = f"{beta:.2f} ± {beta_error:.2f}, {gamma:.3f} ± {gamma_error:.3f}"
         rows.append(["SIR: beta, gamma", ", ".join(start), found, "1.67 ± 0.05, 0.44 ± 0.03"])
     print_table(["Model", "Start", "hsde", "Least squares"], rows)

@@ -285,11 +285,13 @@ Vector Mechanism::weight_penalties(const std::vector<Index>& entries, const Matr
 void Mechanism::describe(const Parameters& parameters, std::vector<NamedArray>& arrays) const {
   Index spread = std::ssize(values);
   for (Index p = 0; const Unknown& unknown : system->unknowns) {
-    arrays.push_back({"parameters." + unknown.text, {}, {unknown.value(parameters[slot](p++))}});
+    std::string name = unknown.text;  // a dot or a slash would make it a group of results.h5
+    std::ranges::replace_if(
+        name, [](char sign) { return sign == '.' || sign == '/'; }, '_');
+    arrays.push_back({"parameters." + name, {}, {unknown.value(parameters[slot](p++))}});
     if (unknown.by_trial)
-      arrays.push_back({"parameters.sd(" + unknown.text + ")",
-                        {},
-                        {spread_of(unknown, parameters[slot](spread++))}});
+      arrays.push_back(
+          {"parameters.sd(" + name + ")", {}, {spread_of(unknown, parameters[slot](spread++))}});
   }
 }
 
