@@ -24,7 +24,22 @@ def forecast(run: str, ranks: int) -> NDArray[np.float64]:
     return np.array([[float(row[name]) for name in ("mean", "q05", "q95")] for row in rows])
 
 
+def fit_equations(ranks: int) -> list[float]:
+    """The estimates of a model with an effect by trial."""
+    settings = {
+        "model.equations": "dx = -k * x dt + s dW; y0 ~ normal(x + level, sd)",
+        "model.by_trial": '["level"]',
+        "model.positive": '["k", "s"]',
+    }
+    run = f"equations{ranks}"
+    hsde("fit", "short.csv", "--out", run, ranks=ranks, settings=settings, timeout=3600)
+    return [float(row["estimate"]) for row in table(f"{run}/parameters.csv")]
+
+
 def many_ranks(count: int) -> None:
+    write_series("short.csv", [20] * 8)
+    np.testing.assert_allclose(fit_equations(count), fit_equations(1), rtol=1e-3, atol=1e-3)
+    print(f"{count} ranks fit equations as one does", flush=True)
     write_series("data.csv", [150, 90])
     for ranks in (1, count):
         hsde("fit", "data.csv", "--out", ranks, ranks=ranks, settings=BRIEF, timeout=6 * 3600)
