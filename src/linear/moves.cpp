@@ -154,7 +154,6 @@ std::vector<LinearCandidate> Moves::plain_seeds() const {
       for (const bool leading : {true, false}) add({*constraints_.memory, widest_, trend}, leading);
     }
   }
-  if (seeds.empty()) seeds.push_back(starts_.from_data(constrained({.memory = 0}), false));
   return seeds;
 }
 

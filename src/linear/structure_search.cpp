@@ -239,6 +239,8 @@ void StructureSearch::open_round() {
     stage_ = Stage::cyclic_seeds;
     admit(moves_.cyclic_seeds(), 0.4);
   } else if (entries_.empty()) {
+    if (moves_.plain_seeds().empty())
+      refuse("With no memory, no trend and no cycle, the model has no states. Raise model.memory.");
     fail(Failure::numerical,
          "No linear model has a finite likelihood. Check the data's times and values.");
   } else if (stage_ == Stage::cyclic_seeds) {

@@ -181,7 +181,7 @@ def test_the_bound_holds_and_the_correction_lowers_it_where_noise_depends_on_the
 
 
 def test_the_report_says_which_assumptions_fail():
-    white = {"model.memory": 0, "model.trend": "none", "model.periods": "[]", **LINEAR}
+    walk = {"model.memory": 0, "model.trend": "level", "model.periods": "[]", **LINEAR}
     gaussian = {"model.observation": '{kind="gaussian", log_scale=[]}', **LINEAR}
     counts = np.random.default_rng(0).negative_binomial(2, 0.1, 400)
     poisson = {
@@ -193,7 +193,7 @@ def test_the_report_says_which_assumptions_fail():
     values = noisy_ou(600, 0.2)[1]
     for cells, settings, expected in (
         (values, LINEAR, None),
-        (values, white, "correlated in time"),
+        (np.sin(np.arange(600) / 3) + 0.1 * values, walk, "correlated in time"),
         (np.exp(values), gaussian, "depends on its level"),
         (counts, poisson, "scatter more"),
     ):
@@ -202,3 +202,9 @@ def test_the_report_says_which_assumptions_fail():
         result = hsde("report", "data.run", "--skip", "nelbo,filter,forecast,spectra")
         said = result.stdout + result.stderr
         assert (expected or "no warnings") in said
+
+
+def test_a_model_without_states_is_refused():
+    write_cells(noisy_ou(100, 0.2)[1])
+    white = {"model.memory": 0, "model.trend": "none", "model.periods": "[]"}
+    assert "no states" in hsde("fit", "data.csv", settings=white, expect=2, ranks=2).stderr
