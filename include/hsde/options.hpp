@@ -79,6 +79,7 @@ struct DriftOptions {
   std::vector<std::string> fixed_terms, excluded_terms;
   std::shared_ptr<const UserDrift> user;  ///< not a key; if set, it is the drift
   std::optional<int> leading_states;
+  std::optional<int> inducing_points{};
 };
 
 struct DiffusionOptions {
@@ -140,6 +141,7 @@ struct PosteriorOptions {
   int encoder_size = 100;
   std::vector<int> hidden = {100, 100};
   std::optional<double> sharpness;
+  std::optional<double> step{};
 };
 
 struct CorrectionOptions {

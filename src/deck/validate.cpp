@@ -119,7 +119,7 @@ void check(const DriftOptions& drift) {
   const std::string kind = drift.kind.empty() ? "neural" : drift.kind;
   const auto only_for = [&](const std::vector<std::string>& kinds, std::string_view key,
                             bool given) {
-    const std::vector<std::string> known{"linear", "mlp", "neural", "polynomial"};
+    const std::vector<std::string> known{"linear", "mlp", "neural", "polynomial", "gp"};
     const auto among = [&](const auto& names) {
       return std::count(names.begin(), names.end(), kind) > 0;
     };
@@ -135,6 +135,8 @@ void check(const DriftOptions& drift) {
   only_for({"neural", "mlp"}, "activation", drift.activation.has_value());
   only_for({"neural", "mlp", "polynomial"}, "weight_precision", drift.weight_precision.has_value());
   only_for({"neural"}, "leading_states", drift.leading_states.has_value());
+  only_for({"gp"}, "inducing_points", drift.inducing_points.has_value());
+  between("model.drift.inducing_points", drift.inducing_points, 2, 512);
   only_for({"polynomial"}, "degree", drift.degree.has_value());
   only_for({"polynomial"}, "energy_preserving", drift.energy_preserving.has_value());
   only_for({"polynomial"}, "operators", drift.operators.has_value());
@@ -257,13 +259,17 @@ void check(const PosteriorOptions& posterior) {
     refuse(
         R"(posterior.covariance = "block" and posterior.block_size go together. Set both, or neither.)");
   }
-  if (posterior.kind == "amortized" && posterior.covariance.value_or("full") != "full") {
+  if (has_encoder(posterior) && posterior.covariance.value_or("full") != "full") {
     refuse(
-        R"(The amortized posterior has a full covariance. Remove posterior.covariance, or use "elements".)");
+        R"(The {} posterior has a full covariance. Remove posterior.covariance, or use "elements".)",
+        posterior.kind);
   }
   between("posterior.encoder_size", posterior.encoder_size, 1, 1024);
   layers("posterior.hidden", posterior.hidden);
   positive("posterior.sharpness", posterior.sharpness);
+  positive("posterior.step", posterior.step);
+  if (posterior.kind == "simulated" && posterior.hidden.empty())
+    refuse("The simulated posterior needs a hidden layer. Give posterior.hidden a width.");
 }
 
 void check(const CorrectionOptions& correction) {
@@ -340,6 +346,21 @@ void check_least_squares(const Options& options) {
          objection);
 }
 
+/// The Gaussian process and the simulated posterior learn from draws.
+void check_stochastic(const Options& options) {
+  const bool process = options.model.drift.kind == "gp";
+  if (!process && options.posterior.kind != "simulated") return;
+  const std::string_view family =
+      process ? R"(model.drift.kind = "gp")" : R"(posterior.kind = "simulated")";
+  const std::string& optimizer = options.train.optimizer;
+  if (!optimizer.empty() && optimizer != "adam")
+    refuse(R"({} is trained by Adam. Remove train.optimizer = "{}".)", family, optimizer);
+  if (process && options.train.precision == "single")
+    refuse("{} needs double precision. Remove train.precision.", family);
+  if (process && options.model.diffusion.kind == "neural")
+    refuse("{} needs a constant diffusion. Remove model.diffusion.kind.", family);
+}
+
 void check_structure(const Options& options) {
   const ModelOptions& model = options.model;
   between("model.memory", model.memory, 0, 16);
@@ -375,7 +396,7 @@ std::string key_that_names_model(const Options& options) {
   if (structured) {
     const DriftOptions& drift = options.model.drift;
     const bool suits = drift.kind == "neural" ? posterior != "exact" : posterior != "elements";
-    if (posterior == "amortized" || !suits)
+    if (has_encoder(options.posterior) || !suits)
       return fmt::format(R"(posterior.kind = "{}")", posterior);
     if (drift.kind == "linear" || drift.kind == "neural") model.drift.kind.clear();
     model.latent_dim.reset();
@@ -400,12 +421,16 @@ std::string key_that_names_model(const Options& options) {
   return "";
 }
 
+bool has_encoder(const PosteriorOptions& posterior) {
+  return posterior.kind == "amortized" || posterior.kind == "simulated";
+}
+
 bool expects_counts(const Options& options) {
   const auto& kind = options.model.observation.kind;
   return kind ? counts_by(*kind) : options.data.bin || options.data.exposure;
 }
 
-void validate(const Options& options) {
+void validate(const Options& options, bool learns) {
   check(options.data);
   const ModelOptions& model = options.model;
   if (model.equations.empty()) {
@@ -427,6 +452,7 @@ void validate(const Options& options) {
         "1 or 0.",
         options.correction.degree);
   }
+  if (learns) check_stochastic(options);
   if (options.train.optimizer == "least_squares") check_least_squares(options);
   if (!options.train.optimizer.empty() && options.train.optimizer != "adam")
     check_deterministic(options.train, options.correction);

@@ -11,8 +11,12 @@
 namespace hsde {
 
 /// Refuses the first value that is out of range, or at odds with another. What depends on the data,
-/// and the name of a `kind`, is checked when the Plan is made. `data.path` may be empty.
-void validate(const Options& options);
+/// and the name of a `kind`, is checked when the Plan is made. `data.path` may be empty. Unless it
+/// `learns`, the model is a fitted one.
+void validate(const Options& options, bool learns = true);
+
+/// Whether the posterior is a network that reads whole trials.
+[[nodiscard]] bool has_encoder(const PosteriorOptions& posterior);
 
 /// Whether `model.observation.kind` is a law of counts.
 [[nodiscard]] inline bool counts_by(const std::optional<std::string>& kind) {

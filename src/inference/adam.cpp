@@ -4,6 +4,7 @@
 
 #include "inference/minibatch.hpp"
 #include "inference/optimizers.hpp"
+#include "inference/process_updates.hpp"
 
 namespace hsde {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 constexpr double mean_decay = 0.9;
 constexpr double square_decay = 0.99;
 constexpr std::int64_t snapshot_interval = 100;
+constexpr std::int64_t survey_interval = 100;
 constexpr std::int64_t most_skips_in_a_row = 5;
 constexpr std::int64_t most_rollbacks = 4;
 constexpr double rate_cut = 0.25;   // at each rollback
@@ -82,6 +84,11 @@ class Adam final : public Stage {
   std::optional<double> step() override {
     driver_->timers.time(Phase::optimizer, [&] { descend(value_); });
     if (!train_->steps) watch_for_plateau(value_);
+    if (state_->step + 1 == last_step()) {
+      solve_process(*problem_);
+    } else if ((state_->step + 1) % survey_interval == 0) {
+      survey_process(*problem_, state_->step);
+    }
     return value_;
   }
 

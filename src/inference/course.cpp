@@ -109,8 +109,7 @@ std::unique_ptr<Model> settled_model(const Problem& problem) {
   if (problem.plan.recipe.inferred || problem.plan.train.regresses || !problem.posterior)
     return model;  // it is final already
   model->drift->confine(model->parameters, envelope_of(problem));
-  const auto is_uncertain = [](const WeightPrior& prior) { return prior.log_sd().size() > 0; };
-  if (std::ranges::any_of(model->drift->priors, is_uncertain))
+  if (model->drift->is_uncertain(model->parameters))
     model->uncertainty.of = Uncertainty::Of::weights;
   return model;
 }

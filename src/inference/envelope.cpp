@@ -21,8 +21,9 @@ Envelope envelope_of(const Problem& problem) {
   Envelope box{Numbers(dim, HUGE_VAL), Numbers(dim, -HUGE_VAL)};
   Numbers trend(dim + 1);  // integrals of t m(t), then of t^2, with t from the middle of its trial
 
-  WorkingParameters<double> parameters(problem.model->parameters);
-  const auto marginals = problem.posterior->kernel(problem.partition, parameters);
+  constexpr Index draws = 8;
+  ModelKernels<double> kernels(*problem.model);
+  const auto marginals = problem.posterior->marginals(problem.partition, kernels, draws);
   const Entries points = problem.points->entries();
   Marginal<double> q(dim);
   for_each_batch<double>(problem.partition, [&](const SegmentBatch<double>& batch) {

@@ -15,7 +15,12 @@ namespace {
 
 /// As many draws as a few seconds of one core allow, but at least a time for each row.
 Effort affordable_effort(const Problem& problem, const Model& model, const PathSettings& settings) {
-  constexpr double budget = 2e10;  // multiplications
+  constexpr double budget = 2e10;             // multiplications
+  if (problem.plan.simulated() != nullptr) {  // a path stands for a time
+    const double pass = problem.simulated_steps() *
+                        static_cast<double>(problem.segments() * model.parameters.size());
+    return {8, static_cast<Index>(std::clamp(budget / pass / 8, 1.0, 256.0))};
+  }
   const auto dim = static_cast<double>(model.dim());
   const auto columns =
       static_cast<double>(settings.scoring.size()) +

@@ -111,8 +111,9 @@ std::string describe_model(const Plan& plan) {
                            ? ", with " + counted(system->effects(), "parameter") + " by trial"
                            : "");
   }
-  constexpr std::array drifts{"a linear drift", "a plain network", "a neural drift",
-                              "a polynomial drift", "a drift of your own"};
+  constexpr std::array drifts{"a linear drift",           "a plain network",
+                              "a neural drift",           "a polynomial drift",
+                              "a Gaussian-process drift", "a drift of your own"};
   static_assert(drifts.size() == std::variant_size_v<DriftSpec>);
   return fmt::format("{} in {}{}", drifts.at(plan.model.drift.index()),
                      counted(plan.model.dim, "state"), describe_laws(plan.recipe.deck.model));

@@ -7,6 +7,7 @@
 
 #include "filter/row_review.hpp"
 #include "inference/mechanism/mechanism_loss.hpp"
+#include "inference/process_updates.hpp"
 #include "linear/smoother.hpp"
 #include "parallel/row_exchange.hpp"
 #include "plan/channel_means.hpp"
@@ -85,6 +86,7 @@ void Problem::start(const Proposal& proposal, const Model* fitted) {
     const bool is_irregular = &regular_rows() != data;
     if (is_irregular) load_rows(partition, regular_rows(), model->units);
     posterior->start(partition, first_guess, model->parameters, points->entries());
+    if (fitted == nullptr) place_process(*this, first_guess);
     if (is_irregular) load_rows(partition, *data, model->units);
   }
   points->update_ghosts();
@@ -123,6 +125,16 @@ Index Problem::point_numbers() const {
   last.id = segments() - 1;
   last.trial = std::ssize(trial_times.trials) - 1;
   return posterior->points_of(last).end * posterior->point_size();
+}
+
+double Problem::simulated_steps() const {
+  if (plan.simulated() == nullptr) return 0;
+  double most = 0;
+  for (const Range rows : trial_times.trials) {
+    const double span = trial_times.time[rows.end - 1] - trial_times.time[rows.begin];
+    most = std::max(most, span / plan.simulated()->step + static_cast<double>(rows.size()));
+  }
+  return most;
 }
 
 MeshStretch Problem::fetch(Range ids) const {

@@ -41,6 +41,8 @@ struct Problem {
   /// Both are of all ranks.
   [[nodiscard]] Index rows() const;
   [[nodiscard]] Index point_numbers() const;
+  /// At most, of a path through one trial; 0 unless the posterior is simulated.
+  [[nodiscard]] double simulated_steps() const;
   [[nodiscard]] Index point_size() const { return posterior ? posterior->point_size() : 1; }
 
   /// The control points that this rank owns. A point between two ranks belongs to the later one.

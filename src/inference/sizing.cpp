@@ -10,9 +10,12 @@
 namespace hsde {
 namespace {
 
-constexpr Index max_amortized_rows = 2048;
+constexpr Index max_encoded_rows = 2048;
+constexpr double max_simulated_steps = 1e6;  // of a trial
 
 double hidden_units(const DriftSpec& drift) {
+  if (const auto* process = std::get_if<GpSpec>(&drift))
+    return static_cast<double>(process->inducing_points);
   const auto* neural = std::get_if<NeuralSpec>(&drift);
   const MlpSpec* network = neural != nullptr ? &neural->network : std::get_if<MlpSpec>(&drift);
   return network != nullptr ? std::accumulate(network->hidden.begin(), network->hidden.end(), 0.0)
@@ -36,10 +39,11 @@ double kernel_bytes(const Problem& problem) {
 
   double packs = 48 * dim * dim + 2 * channels * dim + 8 * std::pow(dim, degree + 1);
   packs += (jet_columns + 16) * (3 * hidden_units(plan.model.drift) + 2 * dim);
-  if (const auto* amortized = std::get_if<AmortizedSpec>(&*plan.posterior)) {
+  if (plan.elements() == nullptr) {
     packs += static_cast<double>(longest_trial(problem.trial_times)) *
-             (6.0 * amortized->encoder_size + 2 * channels);
+             (6.0 * plan.recipe.deck.posterior.encoder_size + 2 * channels);
   }
+  packs += problem.simulated_steps() * (dim + 3);
   return packs * pack_bytes;
 }
 
@@ -57,10 +61,14 @@ double check_size(const Problem& problem) {
     return 8.0 * static_cast<double>(numbers);
   }
   const Index longest = longest_trial(problem.trial_times);
-  if (plan.elements() == nullptr && longest > max_amortized_rows) {
-    refuse(R"(A trial has {} rows; the amortized posterior takes at most {}. Cut it with )"
+  if (plan.elements() == nullptr && longest > max_encoded_rows) {
+    refuse(R"(A trial has {} rows; the {} posterior takes at most {}. Cut it with )"
            R"(data.windows, or set posterior.kind = "elements".)",
-           longest, max_amortized_rows);
+           longest, plan.recipe.deck.posterior.kind, max_encoded_rows);
+  }
+  if (problem.simulated_steps() > max_simulated_steps) {
+    refuse("A trial would take {:.3g} simulated steps; the limit is {:g}. Raise posterior.step.",
+           problem.simulated_steps(), max_simulated_steps);
   }
   const Index numbers = problem.point_numbers();
   const Index parameters = problem.model->parameters.size();

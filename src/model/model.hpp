@@ -75,6 +75,8 @@ class ModelKernels {
 
   /// Takes up other `values`, laid out as the Parameters.
   void load(std::span<const double> values);
+  /// The same, if Drift::to_kernel has turned them already.
+  void load_as_read(std::span<const double> values);
 
   /// Writes each lane's own gradient to `out` [entries], and clears it. No matrix of weights may be
   /// so large that its lanes are summed early (WorkingParameters::expect_products).
@@ -82,6 +84,9 @@ class ModelKernels {
 
   /// Adds what the kernels have accumulated to `gradient`, and clears it.
   void flush_gradient(std::span<double> gradient);
+
+  /// The priors' part of the loss. Adds its gradient.
+  double penalty(std::span<double> gradient);
 
   [[nodiscard]] std::unique_ptr<DriftKernel<T>> drift(const JetShape& shape) {
     return model->drift->kernel(parameters, shape);

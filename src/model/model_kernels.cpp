@@ -26,10 +26,15 @@ void ModelKernels<T>::refresh(std::optional<WeightDraw> draw) {
 
 template <class T>
 void ModelKernels<T>::load(std::span<const double> values) {
-  if (mechanism) mechanism->load(values);
   std::ranges::copy(values, work_.begin());
-  model->drift->constrain(model->parameters, work_);
-  parameters.load(work_);
+  model->drift->to_kernel(model->parameters, work_);
+  load_as_read(work_);
+}
+
+template <class T>
+void ModelKernels<T>::load_as_read(std::span<const double> values) {
+  if (mechanism) mechanism->load(values);
+  parameters.load(values);
   diffusion.refresh();
   likelihood->refresh();
   initial.refresh();
@@ -50,10 +55,20 @@ void ModelKernels<T>::flush_gradient(std::span<double> gradient) {
   diffusion.flush_gradient();
   likelihood->flush_gradient();
   parameters.flush_gradient(work_);
-  model->drift->constrain(model->parameters, work_);
+  model->drift->from_kernel(model->parameters, work_);
   for (const WeightPrior& prior : model->drift->priors)
     prior.draw_adjoint(model->parameters, drawn_, work_);
   for (std::size_t i = 0; i < work_.size(); ++i) gradient[i] += work_[i];
+}
+
+template <class T>
+double ModelKernels<T>::penalty(std::span<double> gradient) {
+  const double of_initial = initial.penalty();
+  for (const Slot slot : {model->initial.mean, model->initial.precision_factor})
+    parameters.flush_gradient(gradient, slot);
+  return of_initial + model->drift->penalty(model->parameters, gradient) +
+         model->diffusion.penalty(model->parameters, gradient) +
+         model->likelihood->penalty(model->parameters, gradient);
 }
 
 template class ModelKernels<double>;

@@ -36,11 +36,15 @@ struct PolynomialSpec {
   std::vector<std::string> fixed_terms, excluded_terms;
 };
 
+struct GpSpec {
+  Index inducing_points = 0;
+};
+
 struct UserSpec {
   std::shared_ptr<const UserDrift> drift;  // null in a program that lacks its code
 };
 
-using DriftSpec = std::variant<LinearSpec, MlpSpec, NeuralSpec, PolynomialSpec, UserSpec>;
+using DriftSpec = std::variant<LinearSpec, MlpSpec, NeuralSpec, PolynomialSpec, GpSpec, UserSpec>;
 
 enum class DiffusionKind { diagonal, full, neural };
 
@@ -79,6 +83,7 @@ struct ModelSpec {
   [[nodiscard]] const PolynomialSpec* polynomial() const {
     return std::get_if<PolynomialSpec>(&drift);
   }
+  [[nodiscard]] bool has_process() const { return std::holds_alternative<GpSpec>(drift); }
   [[nodiscard]] bool is_sparse() const { return polynomial() != nullptr && polynomial()->sparse; }
   [[nodiscard]] bool has_counts() const { return std::holds_alternative<CountSpec>(observation); }
   template <class Spec>

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "base/pack_group.hpp"
+#include "base/pack_math.hpp"
 
 namespace hsde {
 namespace {
@@ -143,6 +144,17 @@ void activate_as(Lanes<T> value, Lanes<T> slopes, ConstLanes<T> x) {
   by_count[slopes.cols / x.cols - 1](value, slopes, x);
 }
 
+template <class T>
+void activate_cosine(Lanes<T> value, Lanes<T> slopes, ConstLanes<T> x) {
+  const Index count = slopes.cols / x.cols;
+  for_each_entry(x, [&](Index i, Index j) {
+    const auto [sine, cosine] = sincos(x(i, j));
+    const std::array cycle{-sine, -cosine, sine, cosine};
+    value(i, j) = cosine;
+    std::copy_n(cycle.begin(), count, &slopes(i, j * count));
+  });
+}
+
 }  // namespace
 
 template <class T>
@@ -156,6 +168,8 @@ void activate(Activation sigma, Lanes<T> value, Lanes<T> slopes, ConstLanes<T> x
       return activate_as<Activation::silu>(value, slopes, x);
     case Activation::sigmoid:
       return activate_as<Activation::sigmoid>(value, slopes, x);
+    case Activation::cosine:
+      return activate_cosine(value, slopes, x);
   }
 }
 

@@ -4,7 +4,7 @@
 
 namespace hsde {
 
-enum class Activation { tanh, softplus, silu, sigmoid };
+enum class Activation { tanh, softplus, silu, sigmoid, cosine };
 
 /// value = sigma(x), entry by entry, for x [units, points]. `slopes` [units, points * n] receives
 /// the first n <= 4 derivatives at each point.

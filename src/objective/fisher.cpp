@@ -29,7 +29,7 @@ Fisher::Fisher(const Model& model, const Posterior& posterior, const Partition& 
       dim_(model.dim()),
       degree_(degree),
       model_(model),
-      posterior_(posterior.kernel(partition, model_.parameters)),
+      posterior_(as_gaussian(posterior).kernel(partition, model_.parameters)),
       point_(posterior, partition),
       q_(dim_),
       q_bar_(dim_),

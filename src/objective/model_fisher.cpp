@@ -16,7 +16,7 @@ class ModelFisher {
       : partition_(&partition),
         entries_(entries),
         model_(model),
-        posterior_(posterior.kernel(partition, model_.parameters)),
+        posterior_(as_gaussian(posterior).kernel(partition, model_.parameters)),
         drift_(model_.drift(JetShape::values(1))),
         frame_(posterior.blocks()),
         q_(model.dim()),

@@ -1,5 +1,7 @@
 #include "objective/objective.hpp"
 
+#include "objective/simulated_objective.hpp"
+
 namespace hsde {
 namespace {
 
@@ -12,7 +14,7 @@ class Nelbo final : public Objective {
       : partition_(&partition),
         model_(model, posterior.blocks()),
         draws_weights_(settings.draws_weights),
-        posterior_(posterior.kernel(partition, model_.parameters)),
+        posterior_(as_gaussian(posterior).kernel(partition, model_.parameters)),
         path_cost_(make_path_cost(model_, settings, posterior.blocks())),
         q_(posterior.blocks()),
         q_bar_(posterior.blocks()),
@@ -46,14 +48,7 @@ class Nelbo final : public Objective {
   }
 
   double penalty(std::span<double> shared_gradient) override {
-    const Model& model = *model_.model;
-    const double initial = model_.initial.penalty();
-    for (const Slot slot : {model.initial.mean, model.initial.precision_factor}) {
-      model_.parameters.flush_gradient(shared_gradient, slot);
-    }
-    return initial + model.drift->penalty(model.parameters, shared_gradient) +
-           model.diffusion.penalty(model.parameters, shared_gradient) +
-           model.likelihood->penalty(model.parameters, shared_gradient);
+    return model_.penalty(shared_gradient);
   }
 
   void grade_times(std::span<const double> points, std::span<const Range> runs) override {
@@ -162,6 +157,9 @@ class Nelbo final : public Objective {
 std::unique_ptr<Objective> make_objective(const Model& model, const Posterior& posterior,
                                           const Partition& partition, const PathSettings& settings,
                                           Precision precision) {
+  if (const auto* simulated = dynamic_cast<const SimulatedPosterior*>(&posterior))
+    return make_simulated_objective(model, *simulated, partition, settings.draws_weights,
+                                    precision);
   if (precision == Precision::single_precision) {
     return std::make_unique<Nelbo<float>>(model, posterior, partition, settings);
   }

@@ -30,7 +30,7 @@ struct Gradient {
   std::span<double> shared, points;
 };
 
-/// One rank's part of the nELBO, in nats. Nothing here communicates or allocates.
+/// One rank's part of the nELBO, in nats. Nothing here communicates.
 class Objective {
  public:
   virtual ~Objective() = default;
@@ -44,10 +44,13 @@ class Objective {
   virtual double penalty(std::span<double> shared_gradient) = 0;
 
   /// From now on, grades the times in the segments of `runs` toward this posterior's spikes.
-  virtual void grade_times(std::span<const double> points, std::span<const Range> runs) = 0;
+  virtual void grade_times(std::span<const double> /*points*/, std::span<const Range> /*runs*/) {}
 
   /// How a pass grades the times of one of the partition's segments, if it does.
-  [[nodiscard]] virtual Grading<double> grading(const Segment& segment, const Pass& pass) const = 0;
+  [[nodiscard]] virtual Grading<double> grading(const Segment& /*segment*/,
+                                                const Pass& /*pass*/) const {
+    return {1, 1};
+  }
   template <class T>
   [[nodiscard]] Grading<Pack<T>> grading_of(const SegmentBatch<T>& batch, const Pass& pass) const {
     return {batch.gather([&](const Segment& s) { return grading(s, pass).before; }),

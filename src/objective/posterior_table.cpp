@@ -52,7 +52,9 @@ PosteriorTable tabulate(const Model& model, const Posterior& posterior, const Pa
   }
 
   ModelKernels<double> kernels(model);
-  const auto marginals = posterior.kernel(partition, kernels.parameters);
+  const Index draws =
+      2 * std::clamp<Index>(250'000 / std::ssize(partition.trial_times->time), 16, 256);
+  const auto marginals = posterior.marginals(partition, kernels, draws);
   Marginal<double> q(posterior.blocks());
   const Batch<double> mean(channels);
   const Batch<double> variance(channels);

@@ -19,9 +19,12 @@ void unless_given(std::optional<Value>& option, const std::type_identity_t<Value
   if (!option) option = value;
 }
 
-void fill_in(DriftOptions& drift, int dim, bool lbfgs) {
+void fill_in(DriftOptions& drift, int dim, Index inputs, bool lbfgs) {
   if (drift.user) drift.kind = "user";
   if (drift.kind == "linear" || drift.kind == "user") return;
+  if (drift.kind == "gp")
+    return unless_given(drift.inducing_points,
+                        static_cast<int>(std::min<Index>(24 * (dim + inputs), 128)));
   const bool plain = drift.kind == "mlp";
   // Left unset, the precision is learned. That takes random draws, which L-BFGS cannot have, and
   // would choose among terms that the user or the sparse prior is to choose.
@@ -103,6 +106,7 @@ void fill_in(PosteriorOptions& posterior, const TrialTimes& trial_times, const M
     unless_given(posterior.sharpness, 1.3 / (gap * gap));
     return;
   }
+  if (posterior.kind == "simulated") return unless_given(posterior.step, gap / 8);
   const bool dense = is_dense(trial_times);
   const bool small = *model.latent_dim <= 16;
   unless_given(posterior.covariance, small || model.diffusion.kind == "full" ? "full" : "diagonal");
@@ -128,6 +132,11 @@ void fill_in(TrainOptions& train, const PosteriorOptions& posterior, const Trial
       static_cast<double>(rows) / static_cast<double>(trial_times.trials.size());
   const bool amortized = posterior.kind == "amortized";
 
+  if (posterior.kind == "simulated") {  // Few trials fill the lanes with more paths.
+    const double trials = train.batch * static_cast<double>(trial_times.trials.size());
+    unless_given(train.samples, static_cast<int>(std::clamp(std::ceil(16 / trials), 1.0, 16.0)));
+    return unless_given(train.learning_rate, 0.01);
+  }
   if (train.optimizer != "adam") {
     unless_given(train.steps, 2000);
     unless_given(train.samples, amortized ? static_cast<int>(std::min(4 * rows_a_trial, 4096.0))
@@ -175,7 +184,7 @@ bool suits_natural(const Options& options, const TrialTimes& trial_times, Index 
   return deck_entries(training) == deck_entries({}) && options.posterior.kind == "elements" &&
          options.correction.degree == 1 && options.correction.estimator != "monte_carlo" &&
          dim <= 6 && !options.model.observation.hidden &&
-         options.model.diffusion.kind != "neural" && drift.hidden.empty() &&
+         options.model.diffusion.kind != "neural" && drift.hidden.empty() && drift.kind != "gp" &&
          parameters <= most_parameters && bytes <= most_bytes;
 }
 
@@ -184,6 +193,7 @@ bool suits_natural(const Options& options, const TrialTimes& trial_times, Index 
 TrialTimes trial_times_of(const Dataset& data, double typical_gap) {
   const Timeline& timeline = data.timeline();
   TrialTimes trial_times{timeline.time, {}, {}, typical_gap, timeline.exposure};
+  trial_times.inputs = data.inputs().size();
   for (const Trial& trial : timeline.trials) {
     if (trial.fitted.size() == 0) continue;
     trial_times.trials.push_back(trial.fitted);
@@ -207,7 +217,8 @@ Options with_defaults(Options options, const TrialTimes& trial_times, Index chan
     options.posterior.kind = can_be_exact(options, trial_times, channels) ? "exact" : "elements";
   const bool exact = options.posterior.kind == "exact";
   if (exact && options.train.optimizer.empty()) options.train.optimizer = "lbfgs";
-  fill_in(options.model.drift, *options.model.latent_dim, options.train.optimizer == "lbfgs");
+  fill_in(options.model.drift, *options.model.latent_dim, trial_times.inputs,
+          options.train.optimizer == "lbfgs");
   if (exact) {
     unless_given(options.train.steps, 2000);
     return options;

@@ -27,6 +27,7 @@ DriftSpec spec_of(const DriftOptions& drift, int dim) {
        {"mlp", network},
        {"neural", NeuralSpec{network, std::min(dim, drift.leading_states.value_or(dim))}},
        {"polynomial", polynomial},
+       {"gp", GpSpec{drift.inducing_points.value_or(0)}},
        {"user", UserSpec{drift.user}}});
 }
 
@@ -62,10 +63,10 @@ TrainSpec spec_of(const Options& deck, const Options& given) {
                               train.clip_norm, train.kl_warmup};
   }
   // A bound that is cut short, or loose on purpose, is left as it was asked for.
-  const bool tight = deck.posterior.kind != "amortized" && deck.correction.degree > 0;
+  const bool tight = !has_encoder(deck.posterior) && deck.correction.degree > 0;
   spec.regresses = train.optimizer == "least_squares";
   spec.finishes =
-      tight && train.steps != 0 &&
+      tight && train.steps != 0 && deck.model.drift.kind != "gp" &&
       (!given.train.steps || train.optimizer == "natural" || !deck.model.equations.empty());
   spec.refines = tight && !spec.regresses && spec.adam() == nullptr && !given.posterior.degree &&
                  !given.train.samples;
@@ -136,7 +137,9 @@ PosteriorSpec spec_of(const PosteriorOptions& posterior, const ModelSpec& model)
       "posterior.kind", posterior.kind,
       {{"elements", ElementSpec{posterior.degree.value_or(0), block_size, mesh}},
        {"amortized",
-        AmortizedSpec{posterior.encoder_size, posterior.hidden, posterior.sharpness.value_or(0)}}});
+        AmortizedSpec{posterior.encoder_size, posterior.hidden, posterior.sharpness.value_or(0)}},
+       {"simulated",
+        SimulatedSpec{posterior.encoder_size, posterior.hidden, posterior.step.value_or(0)}}});
 }
 
 CorrectionSpec spec_of(const CorrectionOptions& correction) {

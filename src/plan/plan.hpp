@@ -53,9 +53,12 @@ struct Plan {
   /// With all values zero, and with the blocks of the posterior, which goes to `family`.
   [[nodiscard]] std::unique_ptr<Model> make_model(
       std::unique_ptr<Posterior>* family = nullptr) const;
-  /// Null if the posterior is amortised or exact.
+  /// Each is null if the posterior is of another family.
   [[nodiscard]] const ElementSpec* elements() const {
     return posterior ? std::get_if<ElementSpec>(&*posterior) : nullptr;
+  }
+  [[nodiscard]] const SimulatedSpec* simulated() const {
+    return posterior ? std::get_if<SimulatedSpec>(&*posterior) : nullptr;
   }
 
   Recipe recipe;

@@ -101,14 +101,15 @@ Options inference_options(const Recipe& run, const std::vector<std::filesystem::
     if (after[key] == (before.contains(key) ? before.at(key) : "")) continue;
     refuse("{} is part of the fitted model, and cannot be set here. Fit again to change it.", key);
   }
-  if (options.posterior.kind == "amortized") {
-    if (fitted.posterior.kind != "amortized") {
-      refuse(R"(The run has no encoder. Leave posterior.kind at "elements".)");
+  if (has_encoder(options.posterior)) {
+    if (fitted.posterior.kind != options.posterior.kind) {
+      refuse(R"(The run has no encoder of that kind. Leave posterior.kind at "elements".)");
     }
+    if (options.posterior.kind == "simulated") options.train.optimizer = "adam";
     options.posterior = fitted.posterior;
     options.train.steps = 0;
   }
-  validate(options);
+  validate(options, false);
   return options;
 }
 

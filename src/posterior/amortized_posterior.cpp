@@ -1,9 +1,9 @@
 #include "base/pack_math.hpp"
 #include "linalg/factor.hpp"
 #include "linalg/product.hpp"
-#include "nn/gru.hpp"
 #include "nn/network.hpp"
 #include "posterior/posterior.hpp"
+#include "posterior/trial_encoder.hpp"
 
 namespace hsde {
 namespace {
@@ -17,12 +17,13 @@ std::vector<Index> decoder_widths(const AmortizedSpec& spec, Index dim) {
 
 /// A GRU reads a trial's rows: values, masks and gaps. The context at t is its final state plus its
 /// states weighted by softmax(-beta (t_n - t)^2). An MLP maps (context, t) to m and a factor of S.
-class AmortizedPosterior final : public Posterior {
+class AmortizedPosterior final : public GaussianPosterior {
  public:
   AmortizedPosterior(const AmortizedSpec& spec, Model& model)
       : dim(model.dim()),
         sharpness(spec.sharpness * model.units.time * model.units.time),
-        encoder(model.parameters, "posterior.encoder", 2 * model.channels() + 1, spec.encoder_size),
+        encoder(model.parameters, "posterior.encoder",
+                TrialEncoder<double>::features(model.channels()), spec.encoder_size),
         decoder(model.parameters, "posterior.decoder", decoder_widths(spec, dim), Activation::silu,
                 true),
         time_scale(model.parameters.add("posterior.time_scale", 1, 1, false)) {}
@@ -33,8 +34,6 @@ class AmortizedPosterior final : public Posterior {
       const Partition& partition, WorkingParameters<float>& parameters) const override;
 
   [[nodiscard]] Blocks blocks() const override { return dim; }
-  [[nodiscard]] Index point_size() const override { return 1; }
-  [[nodiscard]] Range points_of(const Segment& /*segment*/) const override { return {}; }
 
   void start(const Partition& partition, const StartingPoint& start, Parameters& parameters,
              std::span<double> /*points*/) const override {
@@ -61,32 +60,20 @@ class AmortizedPosterior final : public Posterior {
   Slot time_scale;
 };
 
-Index most_rows(const Partition& partition) {
-  Index most = 0;
-  for (const Segment& segment : partition.mesh.segments) most = std::max(most, segment.rows.size());
-  return most;
-}
-
 template <class T>
 class AmortizedKernel final : public PosteriorKernel<T> {
  public:
   AmortizedKernel(const AmortizedPosterior& family, const Partition& partition,
                   WorkingParameters<T>& parameters)
-      : partition_(&partition),
-        dim_(family.dim),
+      : dim_(family.dim),
         units_(family.encoder.units()),
         sharpness_(static_cast<T>(family.sharpness)),
         time_scale_(parameters[family.time_scale]),
-        encoder_(family.encoder, parameters, most_rows(partition)),
+        encoder_(family.encoder, partition, parameters, false),
         decoders_{{{family.decoder, parameters, JetShape::values(1), true},
                    {family.decoder, parameters, JetShape::derivatives(1, 1), true}}},
-        row_(partition.channels),
-        inputs_(most_rows(partition), 2 * partition.channels + 1),
-        times_(inputs_.rows),
-        present_(inputs_.rows),
-        attention_(inputs_.rows, 2),
-        states_bar_(inputs_.rows, units_),
-        kept_attention_(inputs_.rows, most_kept),
+        attention_(encoder_.times.rows, 2),
+        kept_attention_(encoder_.times.rows, most_kept),
         kept_bar_(most_kept, units_) {
     for (auto* batch : {&context_, &context_bar_}) *batch = Batch<T>(units_ + 1, 2);
     for (auto* batch : {&output_, &output_bar_}) *batch = Batch<T>(dim_ + triangle_size(dim_), 2);
@@ -96,21 +83,8 @@ class AmortizedKernel final : public PosteriorKernel<T> {
   }
 
   void load(const SegmentBatch<T>& batch, std::span<const double> /*points*/) override {
-    const Index steps = batch.most_rows();
-    const Index channels = partition_->channels;
     length_ = batch.gather([](const Segment& s) { return s.length; });
-    for (Index n = 0; n < steps; ++n) {
-      times_(n) = length_ * batch.load_row(*partition_, n, row_);
-      present_(n) = batch.gather([&](const Segment& s) { return n < s.rows.size(); });
-      for (Index d = 0; d < channels; ++d) {
-        inputs_(n, d) = row_.value(d);
-        inputs_(n, channels + d) = 1 - row_.weight(d);
-      }
-      const Pack<T> gap = n > 0 ? max(times_(n) - times_(n - 1), 0) : 0;
-      inputs_(n, 2 * channels) = log(1 + gap);
-    }
-    states_ = encoder_.forward(inputs_.middle_rows(0, steps), present_);
-    fill(states_bar_.middle_rows(0, steps), 0);
+    encoder_.load(batch);
   }
 
   void marginal(Pack<T> position, bool with_rates, Marginal<T>& q) override {
@@ -118,7 +92,7 @@ class AmortizedKernel final : public PosteriorKernel<T> {
     const Pack<T> time = position * length_;
     attend(time);
     const Lanes<T> context = context_.columns(0, columns_);
-    multiply(context.middle_rows(0, units_), states_.transposed(), attention());
+    multiply(context.middle_rows(0, units_), encoder_.states.transposed(), attention());
     context_(units_, 0) = time_scale_(0) * time;
     context_(units_, 1) = time_scale_(0);
     fill(output_, 0);
@@ -153,14 +127,15 @@ class AmortizedKernel final : public PosteriorKernel<T> {
     fill(context_bar, 0);
     decoders_[columns_ - 1].backward(output_bar_.columns(0, columns_), context_bar);
     if (kept_ + columns_ > most_kept) pull_back_contexts();
-    assign(kept_attention_.middle_rows(0, states_.rows).columns(kept_, columns_), attention());
+    assign(kept_attention_.middle_rows(0, encoder_.states.rows).columns(kept_, columns_),
+           attention());
     assign(kept_bar_.middle_rows(kept_, columns_), context_bar.middle_rows(0, units_).transposed());
     kept_ += columns_;
   }
 
   double store_gradient(std::span<double> /*points_bar*/) override {
     pull_back_contexts();
-    encoder_.backward(states_bar_.middle_rows(0, states_.rows));
+    encoder_.store_gradient();
     return 0;
   }
 
@@ -172,37 +147,39 @@ class AmortizedKernel final : public PosteriorKernel<T> {
     return output.column(column).middle_rows(dim_, triangle_size(dim_));
   }
   [[nodiscard]] Lanes<T> attention() const {
-    return attention_.middle_rows(0, states_.rows).columns(0, columns_);
+    return attention_.middle_rows(0, encoder_.states.rows).columns(0, columns_);
   }
 
-  /// Several at a time, since one pass over `states_bar_` costs more than its arithmetic.
+  /// Several at a time, since one pass over `states_bar` costs more than its arithmetic.
   void pull_back_contexts() {
-    multiply(states_bar_.middle_rows(0, states_.rows),
-             kept_attention_.middle_rows(0, states_.rows).columns(0, kept_),
+    multiply(encoder_.states_bar.middle_rows(0, encoder_.states.rows),
+             kept_attention_.middle_rows(0, encoder_.states.rows).columns(0, kept_),
              kept_bar_.middle_rows(0, kept_), Store::add);
     kept_ = 0;
   }
 
   /// The weight of each state in the context, and its rate.
   void attend(Pack<T> time) {
-    const Index steps = states_.rows;
-    const auto distance = [&](Index n) { return (times_(n) - time) * (times_(n) - time); };
+    const Index steps = encoder_.states.rows;
+    const auto distance = [&](Index n) {
+      return (encoder_.times(n) - time) * (encoder_.times(n) - time);
+    };
     Pack<T> least = distance(0);
     for (Index n = 1; n < steps; ++n) {
-      least = if_less(0, present_(n), min(least, distance(n)), least);
+      least = if_less(0, encoder_.present(n), min(least, distance(n)), least);
     }
     Pack<T> total = 0;
     Pack<T> center = 0;
     for (Index n = 0; n < steps; ++n) {
       // Weights below exp(-40) do not count, and would become slow subnormal numbers.
       const Pack<T> exponent = max(sharpness_ * (distance(n) - least), 0);
-      attention_(n, 0) = if_less(exponent, 40, present_(n) * exp(-min(exponent, 40)), 0);
+      attention_(n, 0) = if_less(exponent, 40, encoder_.present(n) * exp(-min(exponent, 40)), 0);
       total += attention_(n, 0);
-      center += attention_(n, 0) * times_(n);
+      center += attention_(n, 0) * encoder_.times(n);
     }
     for (Index n = 0; n < steps; ++n) {
       attention_(n, 0) = attention_(n, 0) / total;
-      attention_(n, 1) = 2 * sharpness_ * attention_(n, 0) * (times_(n) - center / total);
+      attention_(n, 1) = 2 * sharpness_ * attention_(n, 0) * (encoder_.times(n) - center / total);
     }
     attention_(steps - 1, 0) += 1;
   }
@@ -226,19 +203,15 @@ class AmortizedKernel final : public PosteriorKernel<T> {
 
   static constexpr Index most_kept = 24;
 
-  const Partition* partition_;
   Index dim_, units_;
   T sharpness_;
   Shared<T> time_scale_;
-  GruKernel<T> encoder_;
+  TrialEncoder<T> encoder_;
   std::array<NetworkKernel<T>, 2> decoders_;  // without the rates, and with them
   Index columns_ = 1;
   Pack<T> length_ = 0;
-  Observed<T> row_;
-  Batch<T> inputs_, times_, present_, attention_;  // a row for each row of the trial
-  ConstLanes<T> states_;
-  Batch<T> states_bar_;
-  Batch<T> kept_attention_, kept_bar_;  // of the contexts that `states_bar_` still lacks
+  Batch<T> attention_;                  // a row for each row of the trial
+  Batch<T> kept_attention_, kept_bar_;  // of the contexts that `states_bar` still lacks
   Index kept_ = 0;
   Batch<T> context_, context_bar_, output_, output_bar_;  // a column of values, and one of rates
   Batch<T> factor_, factor_rate_, factor_bar_, factor_rate_bar_;

@@ -11,7 +11,7 @@ namespace {
 ///     m = sum_j B_j m_j,   S = sum_j B_j L_j L_j^T
 ///
 /// A control point is m_j, then each block of L_j packed as in linalg/factor.hpp.
-class ElementPosterior final : public Posterior {
+class ElementPosterior final : public GaussianPosterior {
  public:
   ElementPosterior(Blocks covariance, Index curve_degree)
       : pattern(covariance), degree(curve_degree) {}

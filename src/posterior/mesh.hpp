@@ -9,7 +9,7 @@
 
 namespace hsde {
 
-/// A stretch of one trial, and the unit of work: an element, or when amortised the whole trial.
+/// A stretch of one trial, and the unit of work: an element, or with an encoder the whole trial.
 struct Segment {
   Index id = 0;                  // among all ranks' segments
   Index trial = 0;               // among the fitted trials
@@ -26,6 +26,7 @@ struct TrialTimes {
   double typical_gap = 1;
   std::span<const double> exposure{};       // of every row, or empty
   std::vector<const InputTrack*> tracks{};  // of each trial, or empty
+  Index inputs = 0;                         // on each track
   bool censored = false;                    // whether any cell is, where that has been looked up
 
   [[nodiscard]] const InputTrack* track(Index trial) const {

@@ -5,7 +5,8 @@
 
 #include "helmholtz/path_cost.hpp"
 #include "linalg/product.hpp"
-#include "simulate/heun.hpp"
+#include "model/heun.hpp"
+#include "posterior/controlled_ensemble.hpp"
 
 namespace hsde {
 namespace {
@@ -128,18 +129,42 @@ Range segments_of(const Problem& problem, Index trial) {
   return {count_before(trial), count_before(trial + 1)};
 }
 
+/// Collective.
+void follow_control(const Problem& problem, const SimulatedPosterior& family, Index trial,
+                    Range paths, std::span<const double> times, std::int64_t seed,
+                    const RecordStates& record) {
+  const MeshStretch whole = problem.fetch({trial, trial + 1});
+  SegmentBatch<double> batch{{}, lanes<double>};
+  batch.segments.fill(whole.partition.mesh.segments.data());
+  ModelKernels<double> model(*problem.model);
+  ControlledEnsemble ensemble(family, whole.partition, model,
+                              (paths.size() + lanes<double> - 1) / lanes<double>, {seed}, false);
+  Pack<double> first = 0;
+  for (Index lane = 0; lane < lanes<double>; ++lane)
+    first.set(lane, static_cast<double>(paths.begin + lane));
+  ensemble.start(batch, first, lanes<double>);
+  for (Index n = 0; n < std::ssize(times); ++n) {
+    ensemble.go_to(times[n]);
+    for (Index j = 0; j < ensemble.states.cols; ++j)
+      record(paths.begin + j * lanes<double>, n, ensemble.states.column(j));
+  }
+}
+
 }  // namespace
 
 void simulate_posterior(const Problem& problem, Index trial, Range paths,
                         std::span<const double> times, std::int64_t seed,
                         const RecordStates& record) {
+  if (const auto* family = dynamic_cast<const SimulatedPosterior*>(problem.posterior.get()))
+    return follow_control(problem, *family, trial, paths, times, seed, record);
   Ensemble ensemble(problem, paths, seed);
   const Range ids = segments_of(problem, trial);
   Index next = 0;
   for (Index first = ids.begin; first < ids.end && next < std::ssize(times);
        first += stretch_segments) {
     const MeshStretch stretch = problem.fetch({first, std::min(first + stretch_segments, ids.end)});
-    const auto marginals = problem.posterior->kernel(stretch.partition, ensemble.parameters());
+    const auto marginals =
+        as_gaussian(*problem.posterior).kernel(stretch.partition, ensemble.parameters());
     for (const Segment& segment : stretch.partition.mesh.segments) {
       SegmentBatch<double> batch{{}, lanes<double>};
       batch.segments.fill(&segment);

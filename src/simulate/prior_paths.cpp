@@ -4,7 +4,7 @@
 
 #include <tuple>
 #include "linear/model_system.hpp"
-#include "simulate/heun.hpp"
+#include "model/heun.hpp"
 
 namespace hsde {
 namespace {
@@ -42,13 +42,15 @@ PriorPaths::PriorPaths(ModelKernels<double>& model, Matrix draws)
   for (auto* column : {&direction_, &noise_, &shock_, &guess_, &value_}) {
     *column = Batch<double>(model.model->dim());
   }
+  for (Index n = 0; n < draws_.rows(); ++n)
+    model.model->drift->to_kernel(model.model->parameters, row_of(draws_, n));
   if (model.model->is_exact) exact_ = &exact_paths_.try_emplace(-1, *model.model).first->second;
 }
 
 void PriorPaths::take_draw(Index n) {
   if (draws_.rows() == 0 || n % draws_.rows() == taken_) return;
   taken_ = n % draws_.rows();
-  model_->load(row_of(draws_, taken_));
+  model_->load_as_read(row_of(draws_, taken_));
   if (exact_ == nullptr) return;
   if (!exact_paths_.contains(taken_))
     exact_paths_.emplace(taken_, SystemLayout(*model_->model).read(row_of(draws_, taken_)));

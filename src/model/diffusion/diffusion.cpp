@@ -25,11 +25,8 @@ Matrix given_scale(const DiffusionOptions& given, Index dim, bool diagonal) {
 }
 
 Matrix in_user_units(const Diffusion& diffusion, const Parameters& parameters, const Units& units) {
-  const auto values = parameters[diffusion.slot()];
-  const Matrix internal = diffusion.is_diagonal()
-                              ? Matrix(Vector(as_matrix(values).array().exp()).asDiagonal())
-                              : from_packed_factor(values, diffusion.dim());
-  return as_vector(units.states.scale).asDiagonal() * internal / std::sqrt(units.time);
+  return as_vector(units.states.scale).asDiagonal() * diffusion.factor(parameters) /
+         std::sqrt(units.time);
 }
 
 }  // namespace
@@ -71,6 +68,12 @@ void Diffusion::describe(const Parameters& parameters, const Units& units,
   if (!network) return;
   describe_network("diffusion", *network, parameters, units,
                    {Matrix::Identity(dim_, dim_), Vector::Zero(dim_)}, arrays);
+}
+
+Matrix Diffusion::factor(const Parameters& parameters) const {
+  const auto values = parameters[slot_];
+  if (diagonal_) return Vector(as_matrix(values).array().exp()).asDiagonal();
+  return from_packed_factor(values, dim_);
 }
 
 Numbers Diffusion::sd(const Parameters& parameters, const Units& units) const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include "hsde/options.hpp"
 #include "linalg/blocks.hpp"
+#include "linalg/dense.hpp"
 #include "linalg/working_parameters.hpp"
 #include "model/spec.hpp"
 #include "model/starting_point.hpp"
@@ -26,8 +27,10 @@ class Diffusion {
   /// Minus the log prior of the network. Adds its gradient.
   double penalty(const Parameters& parameters, std::span<double> gradient) const;
 
-  // These three are of the constant factor.
+  // These four are of the constant factor.
 
+  /// G, in internal units.
+  [[nodiscard]] Matrix factor(const Parameters& parameters) const;
   /// The root of each diagonal entry of G G^T, in the user's units.
   [[nodiscard]] Numbers sd(const Parameters& parameters, const Units& units) const;
   /// G_kk, in internal units.

@@ -40,8 +40,15 @@ class ConfinedDrift : public DriftWith<ConfinedDrift, ConfinedKernel> {
         "drift.wall.stiffness", internal(stiffness).cwiseQuotient(scale.cwiseAbs2()) / units.time));
   }
 
-  void constrain(const Parameters& parameters, std::span<double> values) const override {
-    for (const auto& term : inside) term->constrain(parameters, values);
+  void to_kernel(const Parameters& parameters, std::span<double> values) const override {
+    for (const auto& term : inside) term->to_kernel(parameters, values);
+  }
+
+  void from_kernel(const Parameters& parameters, std::span<double> gradient) const override {
+    for (const auto& term : inside) term->from_kernel(parameters, gradient);
+  }
+  [[nodiscard]] const GaussianProcess* process() const override {
+    return inside.empty() ? nullptr : inside[0]->process();
   }
 
   void confine(Parameters& parameters, const Envelope& envelope) const override {

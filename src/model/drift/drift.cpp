@@ -1,5 +1,9 @@
 #include "model/drift/drift.hpp"
 
+#include <algorithm>
+
+#include "model/drift/gaussian_process.hpp"
+
 namespace hsde {
 namespace {
 
@@ -26,9 +30,21 @@ std::unique_ptr<Drift> make_drift(const NeuralSpec& spec, const ModelSpec& model
 }  // namespace
 
 double Drift::penalty(const Parameters& parameters, std::span<double> gradient) const {
-  double total = 0;
+  double total = process() != nullptr ? process()->penalty(parameters, gradient) : 0;
   for (const WeightPrior& prior : priors) total += prior.penalty(parameters, gradient);
   return total;
+}
+
+bool Drift::is_uncertain(const Parameters& parameters) const {
+  if (process() != nullptr) return parameters.learned(process()->coefficients);
+  return std::ranges::any_of(priors,
+                             [](const WeightPrior& prior) { return prior.log_sd().size() > 0; });
+}
+
+void Drift::draw(const Parameters& parameters, const WeightDraw& key,
+                 std::span<double> values) const {
+  if (process() != nullptr) process()->draw(parameters, key, values);
+  for (const WeightPrior& prior : priors) prior.draw(key, values);
 }
 
 std::unique_ptr<Drift> make_drift(const ModelSpec& model, Parameters& parameters,

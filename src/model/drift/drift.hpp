@@ -39,6 +39,8 @@ struct Envelope {
   std::vector<double> low, high;
 };
 
+class GaussianProcess;
+
 /// A family of drifts. It knows where its values lie in the Parameters, and holds none itself.
 class Drift {
  public:
@@ -57,15 +59,25 @@ class Drift {
   /// If so, every expectation has a closed form, and no state is drawn.
   [[nodiscard]] virtual bool is_affine() const { return false; }
 
-  /// Projects `values`, laid out as the Parameters, onto what the family allows. The projection is
-  /// orthogonal, so it serves for the gradient too.
-  virtual void constrain(const Parameters& /*parameters*/, std::span<double> /*values*/) const {}
+  /// Turns `values`, laid out as the Parameters, into what kernels read.
+  virtual void to_kernel(const Parameters& /*parameters*/, std::span<double> /*values*/) const {}
+  /// Its adjoint. An orthogonal projection onto what the family allows is its own.
+  virtual void from_kernel(const Parameters& parameters, std::span<double> gradient) const {
+    to_kernel(parameters, gradient);
+  }
+
+  /// The Gaussian process within it, or null.
+  [[nodiscard]] virtual const GaussianProcess* process() const { return nullptr; }
 
   /// Called after training, for a drift that keeps simulated paths near the data.
   virtual void confine(Parameters& /*parameters*/, const Envelope& /*envelope*/) const {}
 
   /// The sum of the priors' penalties. Adds its gradient.
   double penalty(const Parameters& parameters, std::span<double> gradient) const;
+
+  /// Whether it has a posterior, of which `draw` puts a draw in the place of the fitted `values`.
+  [[nodiscard]] bool is_uncertain(const Parameters& parameters) const;
+  void draw(const Parameters& parameters, const WeightDraw& key, std::span<double> values) const;
 
   std::vector<WeightPrior> priors;
 };
@@ -91,6 +103,8 @@ class DriftWith : public Drift {
 // The families, and the terms that they are made of.
 
 std::unique_ptr<Drift> make_drift(const PolynomialSpec& spec, const ModelSpec& model,
+                                  Parameters& parameters, const Units& units);
+std::unique_ptr<Drift> make_drift(const GpSpec& spec, const ModelSpec& model,
                                   Parameters& parameters, const Units& units);
 std::unique_ptr<Drift> make_drift(const UserSpec& spec, const ModelSpec& model,
                                   Parameters& parameters, const Units& units);

@@ -92,7 +92,7 @@ class MlpDrift final : public Drift {
     network.randomize(parameters, 0.1, start.seed);
     const Slot first = network.layers[0].weight;
     randomize(parameters, first, 1 / std::sqrt(static_cast<double>(leading)), start.seed);
-    constrain(parameters, parameters.values());
+    to_kernel(parameters, parameters.values());
     const auto variables = static_cast<double>(leading + input_weight.cols);
     randomize(parameters, input_weight, 1 / std::sqrt(variables), start.seed);
   }
@@ -117,7 +117,7 @@ class MlpDrift final : public Drift {
   }
 
   /// The network sees the leading states alone.
-  void constrain(const Parameters& /*parameters*/, std::span<double> values) const override {
+  void to_kernel(const Parameters& /*parameters*/, std::span<double> values) const override {
     const View<double> first = network.layers[0].weight.in(values.data());
     const View<double> unseen = first.columns({leading, first.cols});
     for_each_entry(unseen, [=](Index i, Index j) { unseen(i, j) = 0; });

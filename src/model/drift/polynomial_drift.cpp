@@ -62,7 +62,7 @@ class PolynomialDrift : public DriftWith<PolynomialDrift, PolynomialKernel> {
   void describe(const Parameters& parameters, const Units& units,
                 std::vector<NamedArray>& arrays) const override {
     Numbers values(parameters.values().begin(), parameters.values().end());
-    constrain(parameters, values);
+    to_kernel(parameters, values);
     const Matrix user = table.to_user(table.read(values), units);
     Matrix powers = Matrix::Zero(terms.cols, dim + inputs);
     for (Index term = 0; term < terms.cols; ++term) {
@@ -77,7 +77,7 @@ class PolynomialDrift : public DriftWith<PolynomialDrift, PolynomialKernel> {
   }
 
   /// In x . Q(x, x), the coefficient of each cubic monomial must vanish.
-  void constrain(const Parameters& parameters, std::span<double> values) const override {
+  void to_kernel(const Parameters& parameters, std::span<double> values) const override {
     const View<const double> energy = parameters[energy_];
     const View<double> weights = terms.in(values.data());
     for (const Triad& triad : triads_) {

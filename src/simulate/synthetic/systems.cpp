@@ -3,7 +3,7 @@
 #include <complex>
 #include <numbers>
 
-#include "simulate/heun.hpp"
+#include "model/heun.hpp"
 #include "simulate/synthetic/system.hpp"
 
 namespace hsde::synthetic {

@@ -82,7 +82,7 @@ TEST_P(ObjectiveGradient, KlWeightScalesTheGradientOfTheDivergenceAlone) {
   weighted.kl_weight = 0.25;
 
   ModelKernels<double> kernels(problem.model);
-  const auto marginals = problem.posterior->kernel(part.partition, kernels.parameters);
+  const auto marginals = as_gaussian(*problem.posterior).kernel(part.partition, kernels.parameters);
   Marginal<double> q(2);
   Observed<double> row(2);
   const Loss annealed = [&] {

@@ -126,7 +126,7 @@ void expect_rates(const Options& options) {
   ToyProblem problem(options);
   problem.disturb();
   WorkingParameters<double> parameters(problem.model.parameters);
-  const auto kernel = problem.posterior->kernel(problem.whole.partition, parameters);
+  const auto kernel = as_gaussian(*problem.posterior).kernel(problem.whole.partition, parameters);
   Marginal<double> q(problem.model.dim());
   Marginal<double> nearby(problem.model.dim());
   for_each_batch<double>(problem.whole.partition, [&](const SegmentBatch<double>& batch) {
@@ -162,7 +162,7 @@ TEST(Posterior, RatesAreDifferencesInTime) {
 /// m and S side by side, at the start and the end of each segment.
 std::vector<std::array<Matrix, 2>> ends_of(const ToyProblem& problem) {
   WorkingParameters<double> parameters(problem.model.parameters);
-  const auto kernel = problem.posterior->kernel(problem.whole.partition, parameters);
+  const auto kernel = as_gaussian(*problem.posterior).kernel(problem.whole.partition, parameters);
   const Index dim = problem.model.dim();
   Marginal<double> q(dim);
   std::vector<std::array<Matrix, 2>> ends(problem.whole.partition.mesh.total_segments);

@@ -6,7 +6,7 @@
 #include <functional>
 #include <random>
 
-#include "simulate/heun.hpp"
+#include "model/heun.hpp"
 #include "unit/data/refusal.hpp"
 
 namespace hsde {

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "linalg/dense.hpp"
+#include "model/drift/drift.hpp"
+
+namespace hsde {
+
+/// Where the posterior's paths spend their time.
+struct Occupation {
+  Matrix points;  // [N, K + U] states and inputs, evenly over the time
+  double duration = 0;
+  Matrix precision;  // [K, K] the inverse of G G^T
+};
+
+/// A sparse Gaussian process for each component of the drift (docs/method.md, "A Gaussian-process
+/// drift"). With k the squared-exponential kernel, and L L^T = k(Z, Z) at the inducing points:
+///
+///     f(x, u) = C L^-1 k(Z, (x, u)),   and a priori row i of C is N(0, s_i^2 I)
+///
+/// The parameter C is the posterior's mean. Its covariance follows from an Occupation.
+class GaussianProcess {
+ public:
+  /// Adds its blocks. `waves` is a network of cosines, which is zero but in a draw.
+  GaussianProcess(const GpSpec& spec, const ModelSpec& model, Parameters& parameters, Index inputs);
+
+  /// Spreads the inducing points over `points` [N, K + U].
+  void place(Parameters& parameters, const Matrix& points) const;
+  /// Takes up an `occupation` of at least `sites.rows` points, which stands until the next.
+  void survey(Parameters& parameters, const Occupation& occupation) const;
+
+  /// What the best Gaussian posterior of C adds to the nELBO at its mean. Adds its gradient.
+  double penalty(const Parameters& parameters, std::span<double> gradient) const;
+  /// Moves C to the optimum for the paths as they stand, from the whole loss's `gradient`.
+  void solve_mean(Parameters& parameters, std::span<const double> gradient) const;
+
+  /// Replaces the fitted `values` by those of a function drawn from the posterior.
+  void draw(const Parameters& parameters, const WeightDraw& key, std::span<double> values) const;
+
+  /// Kernels read C L^-1 in the place of C, and the inverse squares of the lengths.
+  void to_kernel(std::span<double> values) const;
+  void from_kernel(const Parameters& parameters, std::span<double> gradient) const;
+
+  void describe(const Parameters& parameters, const Units& units,
+                std::vector<NamedArray>& arrays) const;
+
+  Slot coefficients, log_lengths, log_amplitudes;  // C [K, M], [K + U], s [K]
+  Slot inducing;                                   // Z [M, K + U]
+  Slot sites, duration, precision;                 // of the last Occupation; some of its points
+  Slot gram;  // [M, M] the integral of phi phi^T over all of it, for phi = L^-1 k(Z, x)
+  std::unique_ptr<Drift> waves;
+  Slot frequencies, input_frequencies, phases, wave_amplitudes;
+
+ private:
+  struct Kernel;
+  struct Modes;
+
+  [[nodiscard]] Kernel kernel_at(std::span<const double> values) const;
+  [[nodiscard]] Modes modes_at(const Parameters& parameters, const Matrix& its_gram) const;
+};
+
+}  // namespace hsde
