@@ -5,6 +5,7 @@ project(hsde VERSION 0.1.0
 
 set(HSDE_ARCH native CACHE STRING "The -march of the compute nodes; empty for a portable build")
 option(HSDE_BUILD_TESTS "Build the tests and the benchmark" ON)
+option(HSDE_BUILD_PYTHON "Build the Python package" OFF)
 option(HSDE_WITH_NETCDF "Read netCDF files, if the library is found" ON)
 option(HSDE_WITH_MATIO "Read MATLAB files, if matio is found" ON)
 option(HSDE_WERROR "Treat warnings as errors" OFF)

@@ -9,7 +9,7 @@ target_link_libraries(hsde_internal INTERFACE
   tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json date::date ${CSV_LIBRARY})
 target_compile_options(hsde_internal INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${HSDE_WERROR}>:-Werror>
-  -fno-math-errno -ffp-contract=fast -fopenmp-simd)
+  -fno-math-errno -ffp-contract=fast -fopenmp-simd -fno-semantic-interposition)
 
 # Under its own name, our Eigen would be merged at link time with that of a user, whose alignment
 # may differ.

@@ -34,10 +34,10 @@ find_library(NETCDF_LIBRARY NAMES netcdf_mpi netcdf NAMES_PER_DIR)
 find_path(MATIO_INCLUDE_DIR matio.h)
 find_library(MATIO_LIBRARY matio)
 
-# Only `hsde report` needs Python. Debian's python3-* packages serve /usr/bin/python3, which need
+# Of the program, only `hsde report` needs Python. Debian's python3-* packages serve /usr/bin/python3, which need
 # not be the first on PATH.
 function(can_draw_report result python)
-  execute_process(COMMAND ${python} -B ${PROJECT_SOURCE_DIR}/src/report/python/draw_report.py
+  execute_process(COMMAND ${python} -B ${PROJECT_SOURCE_DIR}/python/hsde/drawing/__main__.py
     RESULT_VARIABLE code OUTPUT_QUIET ERROR_QUIET)
   if(NOT code EQUAL 0)
     set(${result} FALSE PARENT_SCOPE)

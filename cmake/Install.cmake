@@ -6,7 +6,11 @@ set_target_properties(hsde_cli PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 # The program finds share/hsde from bin/, so neither may move alone.
 install(TARGETS hsde_cli DESTINATION bin)
-install(DIRECTORY src/report/python/ DESTINATION share/hsde PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY python/hsde/drawing DESTINATION share/hsde PATTERN __pycache__ EXCLUDE)
+if(HSDE_BUILD_PYTHON)  # where Debian's Python looks, under /usr
+  install(DIRECTORY python/hsde DESTINATION lib/python3/dist-packages PATTERN __pycache__ EXCLUDE)
+  install(TARGETS hsde_python DESTINATION lib/python3/dist-packages/hsde)
+endif()
 install(DIRECTORY docs TYPE DOC)
 install(FILES README.md CHANGELOG.md LICENSE CITATION.cff TYPE DOC)
 

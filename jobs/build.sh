@@ -3,13 +3,14 @@ set -euo pipefail
 
 usage() {
   cat <<'END'
-Usage: jobs/build.sh [--tests] [--lint] [--configure-only] [TARGET...]
+Usage: jobs/build.sh [--python] [--tests] [--lint] [--configure-only] [TARGET...]
 
 Installs the Debian packages that are missing, then builds the targets (default: all) in build/.
 Without root or sudo it installs nothing: load your modules first, or set CMAKE_PREFIX_PATH and
 PKG_CONFIG_PATH. The target `package` makes a Debian package.
 
-  --tests           also the tests, and what they need
+  --python          also the Python package, in build/python
+  --tests           also that, the tests, and what they need
   --lint            also what .ci/lint needs
   --configure-only  stop before compiling
 
@@ -60,10 +61,12 @@ build=$root/build
 # shellcheck source=jobs/local_env.sh
 source "$root/jobs/local_env.sh"
 
-tests=OFF lint=false compile=true targets=()
+python=OFF tests=OFF lint=false compile=true targets=()
 for argument; do
   case $argument in
-    --tests) tests=ON ;;
+    --python) python=ON ;;
+    --tests) python=ON tests=ON ;;
+    package) python=ON targets+=(package) ;;
     --lint) lint=true ;;
     --configure-only) compile=false ;;
     -h | --help) usage && exit 0 ;;
@@ -80,9 +83,10 @@ packages=(
   libhowardhinnant-date-dev libnetcdf-mpi-dev libmatio-dev
   python3-matplotlib python3-jinja2 python3-h5py
 )
+if [[ $python == ON ]]; then packages+=(python3-dev pybind11-dev python3-pandas python3-tqdm); fi
 if [[ $tests == ON ]]; then
   packages+=(libgtest-dev python3-pytest python3-numpy python3-xarray python3-h5netcdf)
-  packages+=(python3-scipy procps strace)
+  packages+=(python3-scipy python3-mpi4py python3-venv python3-wheel procps strace)
   # The cluster tests start a SLURM of their own, which only root can do.
   if ((EUID == 0)); then packages+=(slurm-wlm munge iproute2); fi
 fi
@@ -94,5 +98,5 @@ if $lint; then install_ruff; fi
 # Unlike -G, the variable leaves an existing build folder with the generator that it has.
 if command -v ninja >/dev/null; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
 read -ra cmake_args <<<"${HSDE_CMAKE_ARGS-}"
-cmake -S "$root" -B "$build" -DHSDE_BUILD_TESTS=$tests "${cmake_args[@]}"
+cmake -S "$root" -B "$build" -DHSDE_BUILD_PYTHON=$python -DHSDE_BUILD_TESTS=$tests "${cmake_args[@]}"
 if $compile; then cmake --build "$build" --target "${targets[@]:-all}"; fi

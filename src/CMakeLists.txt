@@ -1,13 +1,14 @@
 add_library(hsde STATIC)
 add_library(hsde::hsde ALIAS hsde)
 target_compile_features(hsde PUBLIC cxx_std_20)
+set_target_properties(hsde PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(hsde PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(hsde PUBLIC MPI::MPI_CXX
   PRIVATE $<BUILD_INTERFACE:hsde_internal> $<BUILD_INTERFACE:PkgConfig::SLEPC>)
 
 # docs/architecture.md gives the order of the folders.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(FILTER sources EXCLUDE REGEX "^cli/")
+list(FILTER sources EXCLUDE REGEX "^(cli|python)/")
 target_sources(hsde PRIVATE ${sources})
 
 # Most of a file's time to compile goes into the templates of Eigen and fmt, so up to eight files of
@@ -44,7 +45,10 @@ foreach(name netcdf matio)
 endforeach()
 
 add_subdirectory(cli)
+if(HSDE_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 # The program looks in ../share/hsde, here as in an installation.
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/report/python ${PROJECT_BINARY_DIR}/share/hsde SYMBOLIC)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/hsde)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/hsde/drawing ${PROJECT_BINARY_DIR}/share/hsde/drawing SYMBOLIC)

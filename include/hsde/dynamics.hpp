@@ -52,4 +52,12 @@ struct Analysis : Portrait {
   std::vector<Portrait> along{};
 };
 
+/// The text of analysis.json, but for its `fit`.
+[[nodiscard]] std::string json_text(const Analysis& analysis);
+
+struct DriftValues {
+  Numbers mean;  ///< [N, K]
+  Numbers sd;    ///< [N, K] over the draws that forecasts take; empty if there are none
+};
+
 }  // namespace hsde

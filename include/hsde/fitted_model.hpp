@@ -38,6 +38,8 @@ class FittedModel {
   /// Blank if the model was loaded without its summary.json.
   [[nodiscard]] const Summary& summary() const;
   [[nodiscard]] const std::vector<std::string>& channels() const;
+  /// As in latent.csv: those of the deck's equations, or else 1, 2, ...
+  [[nodiscard]] std::vector<std::string> state_names() const;
   [[nodiscard]] std::vector<std::string> trial_ids() const;
   /// In the user's units, under the names of docs/files.md, such as "drift.matrix".
   [[nodiscard]] std::map<std::string, Array> parameters() const;
@@ -45,6 +47,8 @@ class FittedModel {
   [[nodiscard]] std::map<std::string, Array> standard_errors() const;
   /// The text of equations.txt; empty if the model has none.
   [[nodiscard]] std::string equations() const;
+  /// At `states` [N, K], under constant `inputs` [U]; by default, under their means.
+  [[nodiscard]] DriftValues drift(const Array& states, const Numbers& inputs = {}) const;
 
   /// For hsde's own use.
   [[nodiscard]] const Fitted& contents() const;
@@ -74,6 +78,8 @@ struct NewData {
   /// For `infer` and `forecast`: the data are of these, in the field of this basis.h5.
   std::vector<Probe> probes{};
   std::filesystem::path basis{};
+  /// For any of the files, or the truth of `evaluate`.
+  Texts texts{};
 };
 
 /// Where a result goes.
@@ -98,6 +104,9 @@ void save(MPI_Comm comm, const FittedModel& model, const std::filesystem::path& 
 /// The hidden states and the noise-free signal of the model's own data.
 [[nodiscard]] PosteriorTable posterior(MPI_Comm comm, const FittedModel& model);
 
+/// The text of parameters.csv; empty unless the model is of the deck's equations.
+[[nodiscard]] std::string estimates(MPI_Comm comm, const FittedModel& model);
+
 /// Continues each trial.
 Forecast forecast(MPI_Comm comm, const FittedModel& model, const ForecastOptions& options = {},
                   const NewData& data = {}, const Output& output = {});
@@ -114,5 +123,17 @@ Analysis analyze(MPI_Comm comm, const FittedModel& model, const AnalyzeOptions& 
 /// Scores the model on held-out rows, beside simple baselines.
 Scores evaluate(MPI_Comm comm, const FittedModel& model, const EvaluateOptions& options = {},
                 const NewData& data = {}, const Output& output = {});
+
+struct ReportOptions {
+  std::vector<std::string> trials{}, channels{};  ///< to show; empty for a few
+  ScoreParts parts{};
+};
+
+/// Writes the numbers of a report in `folder`, for a model that was loaded. Then rank 0 calls
+/// `draw(results, numbers)`, which is to put the pictures and the page in `folder`.
+void report(
+    MPI_Comm comm, const FittedModel& model, const ReportOptions& options,
+    const std::filesystem::path& folder,
+    const std::function<void(const std::filesystem::path&, const std::filesystem::path&)>& draw);
 
 }  // namespace hsde

@@ -33,6 +33,10 @@ struct MissingMarks : Numbers {
 
 class UserDrift;  // hsde/drift.hpp
 
+/// Tables of UTF-8 text that are held in memory, by the names that stand for them as paths. Rank
+/// 0's count.
+using Texts = std::shared_ptr<const std::map<std::filesystem::path, std::string>>;
+
 struct InputOptions {
   std::vector<Column> columns;
   std::vector<std::filesystem::path> path;
@@ -62,6 +66,7 @@ struct DataOptions {
   std::variant<std::vector<std::string>, double> holdout_trials;  ///< ids, or a fraction
   InputOptions inputs;
   std::optional<std::string> encoding{};
+  Texts texts{};  ///< not a key
 };
 
 struct DriftOptions {

@@ -63,6 +63,7 @@ struct PosteriorTable {
   Numbers time;                     ///< [T]
   Numbers state_mean, state_sd;     ///< [T, K]
   Numbers signal_mean, signal_sd;   ///< [T, D]
+  bool dated = false;
 
   [[nodiscard]] std::int64_t rows() const { return std::ssize(time); }
 };

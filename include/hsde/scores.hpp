@@ -94,5 +94,7 @@ struct Scores {
 
 /// The main figures, as a table for a person.
 [[nodiscard]] std::string describe(const Scores& scores);
+/// The text of scores.json, but for its `fit`.
+[[nodiscard]] std::string json_text(const Scores& scores);
 
 }  // namespace hsde

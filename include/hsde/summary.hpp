@@ -45,6 +45,9 @@ struct Summary {
   std::vector<Candidate> candidates{};
 };
 
+/// The text of summary.json, but for its `fit`.
+[[nodiscard]] std::string json_text(const Summary& summary);
+
 struct Array {
   std::vector<std::int64_t> shape;
   Numbers values;  ///< row after row

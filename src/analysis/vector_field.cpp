@@ -87,4 +87,27 @@ void VectorField::advance(Matrix& states, double h) {
   states += h / 6 * (first + 2 * (second + third) + at(states + h * third));
 }
 
+DriftValues drift_values(const Model& model, const Matrix& positions, const Vector& inputs) {
+  const Standardization& units = model.units.states;
+  Matrix states = positions;
+  Matrix speeds = positions;
+  for_each_entry(view_of(positions), [&](Index n, Index k) {
+    states(n, k) = units.to_internal(k, positions(n, k));
+    speeds(n, k) = std::exp(units.log_slope(k, states(n, k))) / model.units.time;
+  });
+  const auto to_user = [&](const Matrix& values) {
+    return to_numbers(values.cwiseProduct(speeds).reshaped<Eigen::RowMajor>());
+  };
+  VectorField field(model, inputs, true);
+  const Matrix mean = field.at(states);
+  const Matrix draws = model.parameter_draws();
+  if (draws.rows() == 0) return {to_user(mean), {}};
+  Matrix squares = Matrix::Zero(mean.rows(), mean.cols());
+  for (Index n = 0; n < draws.rows(); ++n) {
+    field.load(row_of(draws, n));
+    squares += (field.at(states) - mean).cwiseAbs2();
+  }
+  return {to_user(mean), to_user((squares / static_cast<double>(draws.rows())).cwiseSqrt())};
+}
+
 }  // namespace hsde

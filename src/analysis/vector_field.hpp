@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/transform.hpp"
+#include "hsde/dynamics.hpp"
 #include "model/model.hpp"
 
 namespace hsde {
@@ -11,6 +12,9 @@ class VectorField {
  public:
   /// `inputs` are standardised. Unless `confined`, the confining term is left out.
   VectorField(const Model& model, const Vector& inputs, bool confined);
+
+  /// Takes up other `values`, laid out as the Parameters.
+  void load(std::span<const double> values) { kernels_.load(values); }
 
   [[nodiscard]] Matrix at(const Matrix& states);
   [[nodiscard]] Matrix jacobian(const Vector& state);
@@ -34,5 +38,9 @@ class VectorField {
   std::unique_ptr<DriftKernel<double>> drift_;
   Batch<double> inputs_, state_, out_;
 };
+
+/// At `positions` [N, K] in the user's units, and in those. `inputs` are standardised.
+[[nodiscard]] DriftValues drift_values(const Model& model, const Matrix& positions,
+                                       const Vector& inputs);
 
 }  // namespace hsde

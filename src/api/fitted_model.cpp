@@ -1,5 +1,6 @@
 #include "hsde/fitted_model.hpp"
 
+#include "analysis/vector_field.hpp"
 #include "store/results.hpp"
 #include "store/run_folder.hpp"
 
@@ -36,6 +37,10 @@ const std::vector<std::string>& FittedModel::channels() const {
   return contents().data.channels();
 }
 
+std::vector<std::string> FittedModel::state_names() const {
+  return contents().state_names();
+}
+
 std::vector<std::string> FittedModel::trial_ids() const {
   return contents().data.trial_ids();
 }
@@ -50,6 +55,21 @@ std::map<std::string, Array> FittedModel::standard_errors() const {
 
 std::string FittedModel::equations() const {
   return contents().equations_text();
+}
+
+DriftValues FittedModel::drift(const Array& states, const Numbers& inputs) const {
+  const Model& model = contents().model();
+  if (states.shape.size() != 2 || states.shape[1] != model.dim() ||
+      states.shape[0] * states.shape[1] != std::ssize(states.values))
+    refuse("The model has {} state(s). Give each point a row of as many numbers.", model.dim());
+  if (!inputs.empty() && std::ssize(inputs) != model.inputs())
+    refuse("The model has {} known input(s). Give a number for each, or none.", model.inputs());
+  Vector standard = Vector::Zero(model.inputs());
+  for (Index u = 0; u < std::ssize(inputs); ++u)
+    standard(u) = model.units.inputs.to_internal(u, inputs[u]);
+  return drift_values(model,
+                      Eigen::Map<const Matrix>(states.values.data(), states.shape[0], model.dim()),
+                      standard);
 }
 
 FittedModel load(MPI_Comm comm, const std::filesystem::path& run,

@@ -85,12 +85,14 @@ Options options_for(const Fitted& fitted, const NewData& data) {
   Options options = inference_options(run, data.files, data.settings);
   if (!data.probes.empty()) options.data.channels.clear();
   for (const Probe& probe : data.probes) options.data.channels.emplace_back(probe.name);
+  options.data.texts = data.texts;
   if (is_new(data)) return options;
   for (const std::string& setting : data.settings) {
     if (!setting.starts_with("data.")) continue;
     refuse("--set {} says how to read new data, and there are none. Give --data.", setting);
   }
   options.data = run.deck.data;
+  options.data.texts = data.texts;
   return options;
 }
 

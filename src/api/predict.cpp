@@ -2,6 +2,7 @@
 #include "analysis/portrait.hpp"
 #include "api/new_data.hpp"
 #include "api/probes.hpp"
+#include "inference/mechanism/estimates.hpp"
 #include "simulate/simulate.hpp"
 #include "store/predictions.hpp"
 
@@ -44,7 +45,15 @@ PosteriorTable posterior(MPI_Comm comm, const FittedModel& model) {
   PosteriorTable table = model.contents().problem(data)->tabulate();
   gather(ranks, table.trial, table.time, table.state_mean, table.state_sd, table.signal_mean,
          table.signal_sd);
+  table.dated = data.timeline().dated;
   return table;
+}
+
+std::string estimates(MPI_Comm comm, const FittedModel& model) {
+  const Model& values = model.contents().model();
+  if (!values.mechanism) return "";
+  return fmt::format("{}\n{}{}", estimates_header, shared_estimate_lines(values),
+                     trial_estimate_lines(values, posterior(comm, model), model.trial_ids()));
 }
 
 Forecast forecast(MPI_Comm comm, const FittedModel& model, const ForecastOptions& options,

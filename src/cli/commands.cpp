@@ -5,7 +5,6 @@
 #include "cli/drawing.hpp"
 #include "simulate/synthetic/synthetic.hpp"
 #include "store/predictions.hpp"
-#include "store/run_folder.hpp"
 
 namespace hsde::cli {
 namespace {
@@ -75,17 +74,12 @@ class Commands {
 
   int operator()(const ReportCommand& command) const {
     const FittedModel model = model_of(command);
-    const Path& results = model.contents().file;
     comm_->on_root(check_drawing);
-    OutputFolder out(*comm_, out_or(command.out, command.run, "report"), {results});
-    out.claim(report_files);
-    out.lock();
-    compute_report(model.contents(), command.options, out.subfolder(report_numbers));
-    out.remove(report_files);
-    out.write(report_files, model.id(), [&] {
-      comm_->on_root(
-          [&] { console_->print(draw_report(results, out / report_numbers, out.path())); });
-    });
+    const Path out = out_or(command.out, command.run, "report");
+    report(comm_->get(), model, command.options, out,
+           [&](const Path& results, const Path& numbers) {
+             console_->print(draw_report(results, numbers, out));
+           });
     console_->print(fmt::format("The report is {}", (out / "report.html").string()));
     return 0;
   }

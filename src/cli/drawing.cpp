@@ -27,14 +27,16 @@ std::string python() {
 }
 
 /// The build tree has the layout of an installation.
-std::filesystem::path script() {
+std::filesystem::path shared_folder() {
   const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  return prefix / "share/hsde/draw_report.py";
+  return prefix / "share/hsde";
 }
 
 /// Returns all that the script printed. Its exit codes are hsde's own.
 std::string run_script(const std::vector<std::string>& arguments) {
-  std::string line = fmt::format("{} -B {}", shell_word(python()), shell_word(script()));
+  std::string line = fmt::format(
+      R"(PYTHONSAFEPATH=1 PYTHONPATH={}"${{PYTHONPATH:+:$PYTHONPATH}}" {} -B -m drawing)",
+      shell_word(shared_folder()), shell_word(python()));
   for (const std::string& argument : arguments) line += ' ' + shell_word(argument);
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> child(
       popen((line + " </dev/null 2>&1").c_str(), "r"), pclose);
@@ -62,9 +64,9 @@ std::string run_script(const std::vector<std::string>& arguments) {
 }  // namespace
 
 void check_drawing() {
-  if (!file_exists(script())) {
+  if (!file_exists(shared_folder() / "drawing/__main__.py")) {
     refuse("The report needs {}. Keep share/ beside the program's bin/, as `cmake --install` does.",
-           script().string());
+           shared_folder().string());
   }
   run_script({});
 }

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-// Runs the report's Python code (src/report/python) in a child process. For one rank to call.
+// Runs the report's Python code (python/hsde/drawing) in a child process. For one rank to call.
 
 namespace hsde::cli {
 

@@ -84,11 +84,7 @@ class Adam final : public Stage {
   std::optional<double> step() override {
     driver_->timers.time(Phase::optimizer, [&] { descend(value_); });
     if (!train_->steps) watch_for_plateau(value_);
-    if (state_->step + 1 == last_step()) {
-      solve_process(*problem_);
-    } else if ((state_->step + 1) % survey_interval == 0) {
-      survey_process(*problem_, state_->step);
-    }
+    if ((state_->step + 1) % survey_interval == 0) survey_process(*problem_, state_->step);
     return value_;
   }
 

@@ -6,12 +6,23 @@
 #include "inference/envelope.hpp"
 #include "inference/optimizers.hpp"
 #include "inference/posterior_metric.hpp"
+#include "inference/process_updates.hpp"
 
 namespace hsde {
 namespace {
 
 Polynomial polynomial_of(const Plan& plan, const Model& model) {
   return {model.dim(), plan.model.polynomial()->degree, model.parameters, model.inputs()};
+}
+
+Features features_of(const Monomials& monomials) {
+  return {monomials.size(), [&](const Vector& variables) {
+            Vector values = Vector::Ones(monomials.size());
+            for (Index m = 0; m < monomials.size(); ++m) {
+              for (const Index k : monomials.factors(m)) values(m) *= variables(k);
+            }
+            return values;
+          }};
 }
 
 // Each of these runs what is left of a stage, if the course has it, and returns false if it had to
@@ -44,7 +55,8 @@ bool search_equations(Course& course, Driver& driver) {
     } else {
       Information sums;
       StepLog log;
-      if (!driver.run(*make_information_pass(*model, polynomial, *problem.data, sums), log)) return;
+      const Features features = features_of(polynomial.monomials);
+      if (!driver.run(*make_information_pass(*model, features, *problem.data, sums), log)) return;
       law = coefficient_law(*model, polynomial, sums, plan.model.is_sparse());
     }
     std::tie(course.equations, course.of_equations) =
@@ -55,6 +67,25 @@ bool search_equations(Course& course, Driver& driver) {
   driver.notify(fmt::format("The equations are left out. {}", error->what()));
   course.equations.emplace();
   return true;
+}
+
+bool finish_process(Course& course, Driver& driver) {
+  const Problem& problem = course.training->problem;
+  if (!course.conditioned.empty() || !problem.plan.model.has_process() ||
+      course.training->step == 0 || !problem.model->drift->is_uncertain(problem.model->parameters))
+    return true;
+  driver.checkpoint();
+  const std::unique_ptr<Model> model = course.model();
+  bool finished = true;
+  if (const auto error =
+          error_in([&] { finished = condition_process(*model, *problem.data, driver); })) {
+    if (error->failure() == Failure::io) throw Error(*error);
+    driver.notify(fmt::format("The drift's bands take the states as known, and are too narrow. {}",
+                              error->what()));
+  }
+  if (finished)
+    course.conditioned.assign(model->parameters.values().begin(), model->parameters.values().end());
+  return finished;
 }
 
 /// Whether elements of a higher degree are worth a try: at first, and while the last ones gained.
@@ -97,7 +128,8 @@ bool refit_posterior(Course& course, Driver& driver) {
 
 bool Course::run(Driver& driver) {
   const bool finished = training->run(driver) && finish_on_likelihood(*this, driver) &&
-                        search_equations(*this, driver) && refit_posterior(*this, driver);
+                        finish_process(*this, driver) && search_equations(*this, driver) &&
+                        refit_posterior(*this, driver);
   driver.checkpoint();
   return finished;
 }
@@ -120,6 +152,7 @@ std::unique_ptr<Model> Course::model() const {
   const bool pruned = equations && plan.model.is_sparse();
   if (of_equations.of != Uncertainty::Of::nothing) model->uncertainty = of_equations;
   if (likelihood) likelihood->impose(*model);
+  std::ranges::copy(conditioned, model->parameters.values().begin());
   if (pruned) {
     impose(*equations, polynomial_of(plan, *model), *model);
     model->uncertainty = of_equations;

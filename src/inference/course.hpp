@@ -32,6 +32,7 @@ struct Course {
   std::unique_ptr<Training> training;  // on the bound
   Choice choice{};
   std::optional<LikelihoodFit> likelihood{};
+  Numbers conditioned{};  // the parameters, once a Gaussian process has its last covariance
   std::optional<Equations> equations{};  // once they are found; empty if they cannot be
   Uncertainty of_equations{};
   std::unique_ptr<Training> refit{};  // after the model has changed, or on finer elements

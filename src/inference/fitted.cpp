@@ -30,6 +30,14 @@ std::vector<NamedArray> Fitted::standard_errors() const {
   return errors;
 }
 
+std::vector<std::string> Fitted::state_names() const {
+  std::vector<std::string> names;
+  if (const auto& system = plan.model.equations) names = system->state_names();
+  for (Index k = std::ssize(names) + 1; k <= plan.model.dim; ++k)
+    names.push_back(std::to_string(k));
+  return names;
+}
+
 std::string Fitted::equations_text() const {
   if (plan.model.equations) return describe_estimates(model(), plan.recipe.deck.model.equations);
   return equations.empty() ? "" : hsde::equations_text(equations);

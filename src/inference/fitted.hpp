@@ -14,6 +14,7 @@ struct Fitted {
   /// Of the model's `describe`, over its draws; none if it has none.
   [[nodiscard]] std::vector<NamedArray> standard_errors() const;
   /// That of equations.txt; empty if the model has none.
+  [[nodiscard]] std::vector<std::string> state_names() const;
   [[nodiscard]] std::string equations_text() const;
   /// The data, for a communicator like the one on which the model was made.
   [[nodiscard]] Dataset data_on(const Communicator& comm) const;

@@ -3,18 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "inference/information.hpp"
 #include "linalg/factor.hpp"
 #include "model/drift/gaussian_process.hpp"
-#include "objective/objective.hpp"
 #include "posterior/first_guess.hpp"
 
 namespace hsde {
 namespace {
-
-const GaussianProcess* learned_process(const Problem& problem) {
-  const Model& model = *problem.model;
-  return model.drift->is_uncertain(model.parameters) ? model.drift->process() : nullptr;
-}
 
 /// The trials laid end to end and cut into equal parts, with a random time in each.
 class StratifiedTimes {
@@ -130,65 +125,36 @@ class GuessedMarginals final : public Marginals<double> {
   SegmentBatch<double> batch_;
 };
 
-void survey(Problem& problem, Index count, std::int64_t step) {
-  constexpr Index draws = 16;
-  problem.points->update_ghosts();
-  ModelKernels<double> kernels(*problem.model);
-  const auto marginals = problem.posterior->marginals(problem.partition, kernels, draws);
-  learned_process(problem)->survey(problem.model->parameters,
-                                   occupation_of(problem, *marginals, count, step));
-}
-
 }  // namespace
 
 void place_process(Problem& problem, const StartingPoint& start) {
   const GaussianProcess* const process = problem.model->drift->process();
   if (process == nullptr) return;
   GuessedMarginals guess(problem.partition, start);
-  const Occupation occupation = occupation_of(problem, guess, 4 * process->sites.rows, 0);
-  process->place(problem.model->parameters, occupation.points);
-  process->survey(problem.model->parameters, occupation);
+  const Index count = process->sites.rows;
+  process->place(problem.model->parameters, occupation_of(problem, guess, 4 * count, 0).points);
+  process->survey(problem.model->parameters, occupation_of(problem, guess, count, 0));
 }
 
 void survey_process(Problem& problem, std::int64_t step) {
-  if (const GaussianProcess* process = learned_process(problem))
-    survey(problem, process->sites.rows, step);
+  constexpr Index draws = 16;
+  Model& model = *problem.model;
+  const GaussianProcess* const process = model.drift->process();
+  if (process == nullptr || !model.drift->is_uncertain(model.parameters)) return;
+  problem.points->update_ghosts();
+  ModelKernels<double> kernels(model);
+  const auto marginals = problem.posterior->marginals(problem.partition, kernels, draws);
+  process->survey(model.parameters, occupation_of(problem, *marginals, process->sites.rows, step));
 }
 
-// The correction follows the drift, so a step is that of expectation maximisation, and several
-// gain.
-void solve_process(Problem& problem) {
-  constexpr int most_steps = 3;
-  constexpr Index precision_gain = 16;  // over a step of training, in samples
-  const GaussianProcess* const process = learned_process(problem);
-  if (process == nullptr) return;
-  survey(problem, std::clamp<Index>(4 * problem.rows(), 1 << 14, 1 << 18), first_report_step);
-
-  Model& model = *problem.model;
-  const auto objective =
-      make_objective(model, *problem.posterior, problem.partition,
-                     PathSettings::for_training(problem.plan.correction, model, false),
-                     Precision::double_precision);
-  const Range all{0, std::ssize(problem.partition.mesh.segments)};
-  const TimeRule times = TimeRule::stratified(precision_gain * problem.plan.train.samples);
-  const Pass pass{std::span(&all, 1),    &times, problem.plan.train.seed,
-                  first_report_step - 1, 1,      model.doubling_time()};
-  const Entries points = problem.points->entries();
-  Numbers unused(points.size());
-  Parameters best = model.parameters;
-  double least = HUGE_VAL;
-  for (int step = 0; step <= most_steps; ++step) {
-    Numbers shared(model.parameters.size());
-    const Gradient gradient{shared, unused};
-    double loss = problem.comm().sum(objective->evaluate(pass, points, &gradient));
-    problem.comm().reduce(shared);
-    loss += objective->penalty(shared);
-    if (!(loss < least)) break;
-    least = loss;
-    best = model.parameters;
-    process->solve_mean(model.parameters, shared);
-  }
-  std::ranges::copy(best.values(), model.parameters.values().begin());
+bool condition_process(Model& model, const Dataset& data, Driver& driver) {
+  const GaussianProcess& process = *model.drift->process();
+  const Features features{process.inducing.rows, process.features(model.parameters)};
+  Information sums;
+  StepLog log;
+  if (!driver.run(*make_information_pass(model, features, data, sums), log)) return false;
+  process.condition(model.parameters, std::move(sums.matrix));
+  return true;
 }
 
 }  // namespace hsde

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "inference/driver.hpp"
 #include "inference/problem.hpp"
 
-// What a Gaussian-process drift learns in closed form, beside the optimiser's steps. Each is
-// collective, and does nothing for another drift.
+// What a Gaussian-process drift learns in closed form, beside the optimiser's steps. All is
+// collective. The first two do nothing for another drift.
 
 namespace hsde {
 
@@ -13,7 +14,8 @@ void place_process(Problem& problem, const StartingPoint& start);
 /// Gives it the covariance that the present posterior implies. `step` keys the draws.
 void survey_process(Problem& problem, std::int64_t step);
 
-/// The same from many more states, and its mean too.
-void solve_process(Problem& problem);
+/// Gives the process of a trained `model` the covariance that the Gaussian filter implies, in which
+/// the states are integrated out. Returns false if it had to stop, and then keeps nothing.
+[[nodiscard]] bool condition_process(Model& model, const Dataset& data, Driver& driver);
 
 }  // namespace hsde

@@ -37,6 +37,8 @@ struct PolynomialSpec {
 };
 
 struct GpSpec {
+  static constexpr Index most_coefficients = 2048;  // states times points; their covariance is full
+
   Index inducing_points = 0;
 };
 

@@ -30,7 +30,7 @@ Matrix Model::parameter_draws() const {
   Matrix values = fitted.replicate(Uncertainty::draws, 1);
   if (uncertainty.of != Uncertainty::Of::weights) return values + uncertainty.offsets;
   for (Index pair = 0; pair < Uncertainty::pairs; ++pair) {
-    drift->draw(parameters, {0, first_report_step + pair}, row_of(values, 2 * pair));
+    drift->draw(parameters, pair, row_of(values, 2 * pair));
     values.row(2 * pair + 1) = 2 * fitted - values.row(2 * pair);
   }
   return values;

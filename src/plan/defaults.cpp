@@ -24,7 +24,8 @@ void fill_in(DriftOptions& drift, int dim, Index inputs, bool lbfgs) {
   if (drift.kind == "linear" || drift.kind == "user") return;
   if (drift.kind == "gp")
     return unless_given(drift.inducing_points,
-                        static_cast<int>(std::min<Index>(24 * (dim + inputs), 128)));
+                        static_cast<int>(std::min<Index>(
+                            {24 * (dim + inputs), 128, GpSpec::most_coefficients / dim})));
   const bool plain = drift.kind == "mlp";
   // Left unset, the precision is learned. That takes random draws, which L-BFGS cannot have, and
   // would choose among terms that the user or the sparse prior is to choose.

@@ -83,9 +83,9 @@ std::vector<Index> input_columns(const Table& table, const RowKeys& keys, const 
 
 Series read_table_inputs(const std::filesystem::path& path, const DataOptions& data,
                          const Notify& notify) {
-  check_text_files({path});
-  const Table table(path.string(), read_text_file(path, data.encoding), options_for(path, data),
-                    notify);
+  check_text_files({path}, data.texts);
+  const Table table(path.string(), read_text_file(path, data.encoding, data.texts),
+                    options_for(path, data), notify);
   if (table.has("trial")) refuse_trials(path);
   RowKeys keys = read_clock(table, data, notify);
   const std::vector<Index> columns = input_columns(table, keys, notify);

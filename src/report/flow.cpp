@@ -42,19 +42,6 @@ Matrix grid_about(const Matrix& visited, const Standardization& units) {
   return grid;
 }
 
-Matrix drift_at(const Model& model, const Matrix& positions) {
-  const Units& units = model.units;
-  Matrix states = positions;
-  for_each_entry(view_of(positions), [&](Index n, Index k) {
-    states(n, k) = units.states.to_internal(k, positions(n, k));
-  });
-  Matrix drift = VectorField(model, Vector::Zero(model.inputs()), true).at(states);
-  for_each_entry(view_of(positions), [&](Index n, Index k) {
-    drift(n, k) *= std::exp(units.states.log_slope(k, states(n, k))) / units.time;
-  });
-  return drift;
-}
-
 }  // namespace
 
 void write_flow(const Communicator& comm, const Fitted& fitted, const std::filesystem::path& path) {
@@ -62,19 +49,20 @@ void write_flow(const Communicator& comm, const Fitted& fitted, const std::files
   const Index dim = model.dim();
   Matrix visited(0, dim);
   Matrix positions(0, dim);
-  Matrix drift(0, dim);
+  DriftValues drift;
   comm.on_root([&] {
     visited = visited_states(Hdf5Reader(fitted.file, Hdf5Reader::Origin::hsde), dim);
     positions = dim <= 2 ? grid_about(visited, model.units.states) : visited;
-    drift = drift_at(model, positions);
+    drift = drift_values(model, positions, Vector::Zero(model.inputs()));
   });
   Hdf5Writer file(comm);
   file.add_rows("visited", entries_of(visited), {dim});
   file.add_rows("position", entries_of(positions), {dim});
-  file.add_rows("drift", entries_of(drift), {dim});
+  file.add_rows("drift", drift.mean, {dim});
+  if (model.uncertainty.of != Uncertainty::Of::nothing) file.add_rows("drift_sd", drift.sd, {dim});
   file.add_counting("state", dim);
   file.name_axes({"visited"}, {"row", "state"});
-  file.name_axes({"position", "drift"}, {"point", "state"});
+  file.name_axes({"position", "drift*"}, {"point", "state"});
   file.write(path);
 }
 

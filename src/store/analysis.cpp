@@ -52,10 +52,8 @@ bool is_stable(const LimitCycle& cycle) {
   return std::abs(cycle.multipliers[0]) < 1.001;
 }
 
-}  // namespace
-
-void write_analysis(const OutputFolder& folder, const Fitted& fitted, const Analysis& analysis) {
-  Json json{{"channels", analysis.channels}, {"fit", fitted.id}};
+Json json_of(const Analysis& analysis) {
+  Json json{{"channels", analysis.channels}};
   put_portrait(json, analysis);
   for (std::size_t n = 0; n < analysis.along.size(); ++n) {
     json["vary"]["input"] = analysis.input;
@@ -63,6 +61,17 @@ void write_analysis(const OutputFolder& folder, const Fitted& fitted, const Anal
     put_portrait(step, analysis.along[n]);
     json["vary"]["steps"].push_back(step);
   }
+  return json;
+}
+
+}  // namespace
+
+std::string json_text(const Analysis& analysis) {
+  return text_of(json_of(analysis));
+}
+
+void write_analysis(const OutputFolder& folder, const Fitted& fitted, const Analysis& analysis) {
+  const Json json = of_fit(json_of(analysis), fitted.id);
   folder.write(analysis_files, fitted.id,
                [&] { write_json(folder.comm(), folder / analysis_files[0], json); });
 }

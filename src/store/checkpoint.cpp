@@ -154,6 +154,7 @@ void write_checkpoint(const OutputFolder& folder, const Work& work) {
   file.add("training/floors", training.problem.model->parameters.floors());
   add_state(file, "training/", training, lent);
   if (course.likelihood) file.add("likelihood", course.likelihood->save());
+  if (!course.conditioned.empty()) file.add("conditioned", course.conditioned);
   if (course.of_equations.offsets.size() > 0)
     file.add("equation_draws", to_numbers(course.of_equations.offsets.reshaped<Eigen::RowMajor>()));
   if (course.refit) {
@@ -193,6 +194,10 @@ Work read_checkpoint(const StoredRun& stored, const Dataset& data, const Recipe&
   }
   course.equations = stored.equations(training.problem.plan);
   if (file.has("likelihood")) course.likelihood.emplace().restore(file.read<double>("likelihood"));
+  if (file.has("conditioned")) {
+    course.conditioned.resize(training.problem.model->parameters.size());
+    read_into(file, "conditioned", course.conditioned);
+  }
   if (file.has("equation_draws")) {
     course.of_equations = {Uncertainty::Of::coefficients,
                            Matrix(Uncertainty::draws, training.problem.model->parameters.size())};

@@ -129,10 +129,7 @@ void write_results(const OutputFolder& folder, const Fitted& fitted, const Notif
   const Dataset data = fitted.data_on(folder.comm());
   const auto problem = fitted.problem(data);
   const PosteriorTable table = problem->tabulate();
-  std::vector<std::string> states;
-  if (const auto& system = fitted.plan.model.equations) states = system->state_names();
-  for (Index k = std::ssize(states) + 1; k <= problem->model->dim(); ++k)
-    states.push_back(std::to_string(k));
+  const std::vector<std::string> states = fitted.state_names();
   folder.write(results_of(fitted.plan), fitted.id, [&] {
     write_hdf5(folder, fitted, *problem, table);
     write_csv(data.comm(), folder / run_file::history, "step,seconds,loss",

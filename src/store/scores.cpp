@@ -68,16 +68,13 @@ void put_spectra(Json& json, const Spectra& spectra) {
   }
 }
 
-}  // namespace
-
-void write_scores(const OutputFolder& folder, const Fitted& fitted, const Scores& scores) {
+Json json_of(const Scores& scores) {
   constexpr std::array sources{"data", "holdout", "training"};
   Json json;
   json["source"] = sources.at(static_cast<std::size_t>(scores.source));
   json["channels"] = scores.channels;
   json["trials"] = scores.trials;
   json["rows"] = scores.rows;
-  json["fit"] = fitted.id;
   if (scores.nelbo) {
     put(json, "heldout_nelbo", *scores.nelbo);
     json["inference_converged"] = scores.converged;
@@ -88,6 +85,17 @@ void write_scores(const OutputFolder& folder, const Fitted& fitted, const Scores
   }
   if (scores.forecast) put_forecast(json["forecast"], scores);
   if (scores.spectra) put_spectra(json["spectra"], *scores.spectra);
+  return json;
+}
+
+}  // namespace
+
+std::string json_text(const Scores& scores) {
+  return text_of(json_of(scores));
+}
+
+void write_scores(const OutputFolder& folder, const Fitted& fitted, const Scores& scores) {
+  const Json json = of_fit(json_of(scores), fitted.id);
   folder.write(scores_files, fitted.id,
                [&] { write_json(folder.comm(), folder / scores_files[0], json); });
 }

@@ -26,23 +26,30 @@ void for_each_member(Summary& summary, Visit visit) {
   visit("nelbo_se", summary.nelbo_se);
 }
 
-}  // namespace
-
-void write_summary(const OutputFolder& folder, const Fitted& fitted) {
-  Summary summary = fitted.summary;
+Json json_of(Summary summary) {
   Json json{{"status", summary.finished ? "finished" : "stopped"}};
   json["converged"] = summary.converged ? Json(*summary.converged) : Json();
   for_each_member(summary, [&](const char* key, const auto& value) { json[key] = value; });
   for (const PhaseTime& phase : summary.timing) {
     json["timing"][phase.name] = {{"mean", phase.mean}, {"max", phase.max}};
   }
-  json["fit"] = fitted.id;
   json["model"] = summary.model;
   json["candidates"] = Json::array();
   for (const auto& [name, states, score, held_out] : summary.candidates) {
     json["candidates"].push_back(
         {{"name", name}, {"states", states}, {"score", score}, {"held_out", held_out}});
   }
+  return json;
+}
+
+}  // namespace
+
+std::string json_text(const Summary& summary) {
+  return text_of(json_of(summary));
+}
+
+void write_summary(const OutputFolder& folder, const Fitted& fitted) {
+  const Json json = of_fit(json_of(fitted.summary), fitted.id);
   folder.write({run_file::summary}, fitted.id,
                [&] { write_json(folder.comm(), folder / run_file::summary, json); });
 }

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "inference/equations/information.hpp"
+#include "inference/information.hpp"
+#include "model/drift/polynomial.hpp"
 #include "plan/plan.hpp"
 
 namespace hsde {

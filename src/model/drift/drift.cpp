@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/random.hpp"
 #include "model/drift/gaussian_process.hpp"
 
 namespace hsde {
@@ -41,10 +42,9 @@ bool Drift::is_uncertain(const Parameters& parameters) const {
                              [](const WeightPrior& prior) { return prior.log_sd().size() > 0; });
 }
 
-void Drift::draw(const Parameters& parameters, const WeightDraw& key,
-                 std::span<double> values) const {
-  if (process() != nullptr) process()->draw(parameters, key, values);
-  for (const WeightPrior& prior : priors) prior.draw(key, values);
+void Drift::draw(const Parameters& parameters, Index pair, std::span<double> values) const {
+  if (process() != nullptr) process()->draw(parameters, pair, values);
+  for (const WeightPrior& prior : priors) prior.draw({0, first_report_step + pair}, values);
 }
 
 std::unique_ptr<Drift> make_drift(const ModelSpec& model, Parameters& parameters,

@@ -77,7 +77,7 @@ class Drift {
 
   /// Whether it has a posterior, of which `draw` puts a draw in the place of the fitted `values`.
   [[nodiscard]] bool is_uncertain(const Parameters& parameters) const;
-  void draw(const Parameters& parameters, const WeightDraw& key, std::span<double> values) const;
+  void draw(const Parameters& parameters, Index pair, std::span<double> values) const;
 
   std::vector<WeightPrior> priors;
 };

@@ -2,9 +2,11 @@
 
 #include <numbers>
 
+#include "base/fail.hpp"
 #include "base/random.hpp"
 #include "linalg/clusters.hpp"
 #include "model/part.hpp"
+#include "model/uncertainty.hpp"
 
 namespace hsde {
 namespace {
@@ -14,9 +16,9 @@ constexpr Index sites_a_point = 8;
 constexpr int waves_a_draw = 128;
 
 /// Standard normal, and independent for each `index`.
-Matrix normal_matrix(const WeightDraw& key, Index index, Index rows, Index cols) {
-  Draws<double> draws{key.seed, key.step};
-  draws.unit.fill(static_cast<std::uint32_t>(index));
+Matrix normal_matrix(Index pair, Index index, Index rows, Index cols) {
+  Draws<double> draws{0, first_report_step + pair};
+  draws.unit.fill(static_cast<std::uint32_t>(1 + index));  // 0 has made the offsets
   const Batch<double> z(rows * cols);
   draws.normal(Purpose::weight_noise, 0, z);
   return Matrix::NullaryExpr(rows, cols, [&](Index i, Index j) { return z(i * cols + j)[0]; });
@@ -67,16 +69,6 @@ struct GaussianProcess::Kernel {
   Matrix scaled, own, root, whiten;  // Z in lengths; k(Z, Z); L; its inverse
 };
 
-/// With S = diag(s) and S (G G^T)^-1 S = E diag(beta) E^T, the rows of E^T S^-1 C are independent.
-/// Row j has the covariance (I + beta_j gram)^-1.
-struct GaussianProcess::Modes {
-  [[nodiscard]] Matrix covariance(Index j) const { return product(roots[j].transpose(), roots[j]); }
-
-  Vector amplitudes, beta;
-  Matrix axes;
-  std::vector<Matrix> roots;  // lower triangular, with R^T R that covariance
-};
-
 GaussianProcess::GaussianProcess(const GpSpec& spec, const ModelSpec& model, Parameters& parameters,
                                  Index inputs)
     : coefficients(parameters.add("drift.coefficients", model.dim, spec.inducing_points,
@@ -87,7 +79,14 @@ GaussianProcess::GaussianProcess(const GpSpec& spec, const ModelSpec& model, Par
       sites(parameters.add("drift.sites", sites_a_point * inducing.rows, inducing.cols, false)),
       duration(parameters.add("drift.duration", 1, 1, false)),
       precision(parameters.add("drift.precision", model.dim, model.dim, false)),
-      gram(parameters.add("drift.gram", inducing.rows, inducing.rows, false)) {
+      covariances(parameters.add("drift.covariances", coefficients.size(), inducing.rows, false)),
+      offsets(parameters.add("drift.offsets", Uncertainty::pairs, coefficients.size(), false)) {
+  if (coefficients.size() > GpSpec::most_coefficients) {
+    refuse(
+        "A Gaussian process of {} states can have {} inducing points. Lower "
+        "model.drift.inducing_points or model.latent_dim.",
+        model.dim, GpSpec::most_coefficients / model.dim);
+  }
   ModelSpec fixed = model;
   fixed.learned.network = false;
   Units units;
@@ -105,44 +104,59 @@ GaussianProcess::Kernel GaussianProcess::kernel_at(std::span<const double> value
   return {as_matrix(inducing.in(values.data())), as_matrix(log_lengths.in(values.data()))};
 }
 
-GaussianProcess::Modes GaussianProcess::modes_at(const Parameters& parameters,
-                                                 const Matrix& its_gram) const {
-  const Vector s = as_matrix(parameters[log_amplitudes]).array().exp();
-  auto [beta, axes] =
-      principal_axes(s.asDiagonal() * as_matrix(parameters[precision]) * s.asDiagonal());
-  Modes modes{s, beta, axes, {}};
-  for (const double b : beta) {
-    modes.roots.push_back(
-        lower_inverse(covariance_root(Matrix::Identity(gram.rows, gram.rows) + b * its_gram)));
-  }
-  return modes;
-}
-
 void GaussianProcess::place(Parameters& parameters, const Matrix& points) const {
   as_matrix(parameters[inducing]) = cluster_centers(points, inducing.rows);
   for (Index k = 0; k < log_amplitudes.rows; ++k) set_floor(parameters, log_amplitudes.offset + k);
 }
 
 void GaussianProcess::survey(Parameters& parameters, const Occupation& occupation) const {
-  const Index count = occupation.points.rows();
-  for (Index n = 0; n < sites.rows; ++n)
-    as_matrix(parameters[sites]).row(n) = occupation.points.row(n * count / sites.rows);
+  as_matrix(parameters[sites]) = occupation.points;
   parameters[duration](0) = occupation.duration;
   as_matrix(parameters[precision]) = occupation.precision;
 
   const Kernel k = kernel_at(parameters.values());
-  Matrix sum = Matrix::Zero(gram.rows, gram.rows);
-  for (Index first = 0; first < count; first += sites.rows) {
-    const Matrix phi = product(
-        k.whiten, k.to(occupation.points.middleRows(first, std::min(sites.rows, count - first))));
-    sum += product(phi, phi.transpose());
-  }
-  as_matrix(parameters[gram]) = occupation.duration / static_cast<double>(count) * sum;
+  const Matrix phi = product(k.whiten, k.to(occupation.points));
+  const Matrix gram =
+      occupation.duration / static_cast<double>(sites.rows) * product(phi, phi.transpose());
+  const Index size = inducing.rows;
+  Matrix information(coefficients.size(), coefficients.size());
+  for_each_entry(parameters[precision], [&](Index i, Index j) {
+    information.block(i * size, j * size, size, size) = occupation.precision(i, j) * gram;
+  });
+  condition(parameters, std::move(information));
 }
 
-// |S^-1 C|^2 / 2 + sum over j of (log det(I + beta_j gram) + beta_j (T - tr gram)) / 2. The last
-// term is the variance that the inducing points leave unexplained. The lengths have the prior
-// log-normal(0, 1).
+std::function<Vector(const Vector&)> GaussianProcess::features(const Parameters& parameters) const {
+  return [k = kernel_at(parameters.values())](const Vector& point) -> Vector {
+    const Eigen::RowVectorXd scaled = point.cwiseProduct(k.inverse_lengths);
+    const Vector bumps = ((k.scaled.rowwise() - scaled).rowwise().squaredNorm() / -2).array().exp();
+    return k.whiten.lazyProduct(bumps);
+  };
+}
+
+Vector GaussianProcess::amplitudes(const Parameters& parameters) const {
+  return as_matrix(parameters[log_amplitudes]).array().exp();
+}
+
+void GaussianProcess::condition(Parameters& parameters, Matrix information) const {
+  const Index size = inducing.rows;
+  const Vector prior =
+      amplitudes(parameters).array().pow(-2).replicate(1, size).reshaped<Eigen::RowMajor>();
+  information.diagonal() += prior;
+  const Matrix root = lower_inverse(covariance_root(information));  // the covariance is R^T R
+  for (Index first = 0; first < root.cols(); first += size) {
+    const Matrix own = root.middleCols(first, size);
+    as_matrix(parameters[covariances]).middleRows(first, size) = product(own.transpose(), own);
+  }
+  as_matrix(parameters[offsets]) = product(balanced_normals(root.rows()), root);
+}
+
+// With S = diag(s), S (G G^T)^-1 S = E diag(beta) E^T and Phi the integral of phi phi^T, it is
+//
+//     |S^-1 C|^2 / 2 + sum over j of (log det(I + beta_j Phi) + beta_j (T - tr Phi)) / 2
+//
+// The last term is the variance that the inducing points leave unexplained. The lengths have the
+// prior log-normal(0, 1).
 double GaussianProcess::penalty(const Parameters& parameters, std::span<double> gradient) const {
   if (!parameters.learned(coefficients)) return 0;
   const Kernel k = kernel_at(parameters.values());
@@ -150,68 +164,57 @@ double GaussianProcess::penalty(const Parameters& parameters, std::span<double> 
   const double weight = parameters[duration](0) / static_cast<double>(sites.rows);
   const Matrix cross = k.to(points);
   const Matrix phi = product(k.whiten, cross);
-  const Matrix its_gram = weight * product(phi, phi.transpose());
-  const double unexplained = parameters[duration](0) - its_gram.trace();
-  const Modes modes = modes_at(parameters, its_gram);
+  const Matrix gram = weight * product(phi, phi.transpose());
+  const double unexplained = parameters[duration](0) - gram.trace();
+  const Vector s = amplitudes(parameters);
+  const auto [beta, axes] =
+      principal_axes(s.asDiagonal() * as_matrix(parameters[precision]) * s.asDiagonal());
 
-  const Vector inverse = modes.amplitudes.cwiseInverse();
-  const Matrix white = inverse.asDiagonal() * as_matrix(parameters[coefficients]);
+  const Matrix white = s.cwiseInverse().asDiagonal() * as_matrix(parameters[coefficients]);
   const Vector lengths = as_matrix(parameters[log_lengths]);
   double total = (white.squaredNorm() + lengths.squaredNorm()) / 2;
-  as_matrix(coefficients.in(gradient.data())) += inverse.asDiagonal() * white;
+  as_matrix(coefficients.in(gradient.data())) += s.cwiseInverse().asDiagonal() * white;
   Vector amplitudes_bar = -white.rowwise().squaredNorm();
-  Matrix gram_bar = Matrix::Zero(gram.rows, gram.rows);
-  for (Index j = 0; j < modes.beta.size(); ++j) {
-    const double beta = modes.beta(j);
-    const Matrix covariance = modes.covariance(j);
-    total += beta * unexplained / 2 - modes.roots[j].diagonal().array().log().sum();
-    amplitudes_bar += beta * (covariance.cwiseProduct(its_gram).sum() + unexplained) *
-                      modes.axes.col(j).cwiseAbs2();
-    gram_bar += beta / 2 * (covariance - Matrix::Identity(gram.rows, gram.rows));
+  const Matrix identity = Matrix::Identity(gram.rows(), gram.rows());
+  Matrix gram_bar = 0 * identity;
+  for (Index j = 0; j < beta.size(); ++j) {
+    const Matrix root = lower_inverse(covariance_root(identity + beta(j) * gram));
+    const Matrix covariance = product(root.transpose(), root);
+    total += beta(j) * unexplained / 2 - root.diagonal().array().log().sum();
+    amplitudes_bar +=
+        beta(j) * (covariance.cwiseProduct(gram).sum() + unexplained) * axes.col(j).cwiseAbs2();
+    gram_bar += beta(j) / 2 * (covariance - identity);
   }
   as_matrix(log_amplitudes.in(gradient.data())) += amplitudes_bar;
   const Matrix cross_bar = product(2 * weight * product(k.whiten.transpose(), gram_bar), phi);
   as_matrix(log_lengths.in(gradient.data())) +=
       lengths + k.to_adjoint(points, cross, cross_bar) -
-      k.to_adjoint(as_matrix(parameters[inducing]), k.own,
-                   k.unwhitened(product(gram_bar, its_gram)));
+      k.to_adjoint(as_matrix(parameters[inducing]), k.own, k.unwhitened(product(gram_bar, gram)));
   return total;
-}
-
-void GaussianProcess::solve_mean(Parameters& parameters, std::span<const double> gradient) const {
-  const Modes modes = modes_at(parameters, as_matrix(parameters[gram]));
-  const Matrix mixing = modes.amplitudes.asDiagonal() * modes.axes;
-  Matrix move = product(mixing.transpose(), as_matrix(coefficients.in(gradient.data())));
-  for (Index j = 0; j < move.rows(); ++j) move.row(j) = product(move.row(j), modes.covariance(j));
-  as_matrix(parameters[coefficients]) -= product(mixing, move);
 }
 
 // Matheron's rule: a function of the prior, here random cosines, is moved so that it has the
 // posterior's values at the inducing points. `to_kernel` moves it.
-void GaussianProcess::draw(const Parameters& parameters, const WeightDraw& key,
+void GaussianProcess::draw(const Parameters& parameters, Index pair,
                            std::span<double> values) const {
+  const auto at = [&](Slot slot) { return as_matrix(slot.in(values.data())); };
   const Index dim = coefficients.rows;
   const Kernel k = kernel_at(parameters.values());
-  const Modes modes = modes_at(parameters, as_matrix(parameters[gram]));
-  Matrix white = normal_matrix(key, 0, dim, inducing.rows);
-  for (Index j = 0; j < dim; ++j) white.row(j) = product(white.row(j), modes.roots[j]);
-  as_matrix(coefficients.in(values.data())) +=
-      modes.amplitudes.asDiagonal() *
-      (product(modes.axes, white) +
-       std::sqrt(jitter) *
-           product(normal_matrix(key, 1, dim, inducing.rows), k.whiten.transpose()));
+  const Vector s = amplitudes(parameters);
+  at(coefficients) +=
+      as_matrix(parameters[offsets].middle_rows(pair, 1).reshaped(dim, inducing.rows)) +
+      std::sqrt(jitter) * s.asDiagonal() *
+          product(normal_matrix(pair, 0, dim, inducing.rows), k.whiten.transpose());
 
   const Matrix omega =
-      normal_matrix(key, 2, waves_a_draw, inducing.cols) * k.inverse_lengths.asDiagonal();
-  as_matrix(frequencies.in(values.data())) = omega.leftCols(dim);
-  as_matrix(input_frequencies.in(values.data())) = omega.rightCols(input_frequencies.cols);
-  for (Index n = 0; n < waves_a_draw; ++n) {
-    values[phases.offset + n] =
-        2 * std::numbers::pi * uniform(key.seed, Purpose::weights, key.step, n);
-  }
-  as_matrix(wave_amplitudes.in(values.data())) = std::sqrt(2.0 / waves_a_draw) *
-                                                 modes.amplitudes.asDiagonal() *
-                                                 normal_matrix(key, 3, dim, waves_a_draw);
+      normal_matrix(pair, 1, waves_a_draw, inducing.cols) * k.inverse_lengths.asDiagonal();
+  at(frequencies) = omega.leftCols(dim);
+  at(input_frequencies) = omega.rightCols(input_frequencies.cols);
+  for (Index n = 0; n < waves_a_draw; ++n)
+    at(phases)(n, 0) =
+        2 * std::numbers::pi * uniform(0, Purpose::weights, first_report_step + pair, n);
+  at(wave_amplitudes) =
+      std::sqrt(2.0 / waves_a_draw) * s.asDiagonal() * normal_matrix(pair, 2, dim, waves_a_draw);
 }
 
 void GaussianProcess::to_kernel(std::span<double> values) const {
@@ -247,7 +250,6 @@ void GaussianProcess::describe(const Parameters& parameters, const Units& units,
                                std::vector<NamedArray>& arrays) const {
   const Index dim = coefficients.rows;
   const Kernel k = kernel_at(parameters.values());
-  const Modes modes = modes_at(parameters, as_matrix(parameters[gram]));
   Matrix points = as_matrix(parameters[inducing]);
   Vector lengths = k.inverse_lengths.cwiseInverse();
   for (Index j = 0; j < points.cols(); ++j) {
@@ -257,24 +259,19 @@ void GaussianProcess::describe(const Parameters& parameters, const Units& units,
     lengths(j) *= own.scale[i];
   }
   const Vector speed = as_vector(velocity_units(units).scale);
-  const Vector amplitudes = speed.cwiseProduct(modes.amplitudes);
-  Matrix covariances = Matrix::Zero(dim * gram.rows, gram.rows);
-  for (Index j = 0; j < dim; ++j) {
-    const Matrix root = product(modes.roots[j], k.root.transpose());
-    const Matrix covariance = product(root.transpose(), root);
-    for (Index i = 0; i < dim; ++i) {
-      covariances.middleRows(i * gram.rows, gram.rows) +=
-          std::pow(amplitudes(i) * modes.axes(i, j), 2) * covariance;
-    }
+  Matrix of_values = as_matrix(parameters[covariances]);
+  for (Index i = 0; i < dim; ++i) {
+    auto own = of_values.middleRows(i * inducing.rows, inducing.rows);
+    own = speed(i) * speed(i) * product(k.root, product(own, k.root.transpose()));
   }
   arrays.push_back(named_matrix("drift.inducing_points", points));
   arrays.push_back(named_vector("drift.length_scales", lengths));
-  arrays.push_back(named_vector("drift.amplitudes", amplitudes));
+  arrays.push_back(named_vector("drift.amplitudes", speed.cwiseProduct(amplitudes(parameters))));
   arrays.push_back(named_matrix(
       "drift.values",
       speed.asDiagonal() * product(as_matrix(parameters[coefficients]), k.root.transpose())));
-  arrays.push_back(named_matrix("drift.covariance", covariances));
-  arrays.back().shape = {dim, gram.rows, gram.rows};
+  arrays.push_back(named_matrix("drift.covariance", of_values));
+  arrays.back().shape = {dim, inducing.rows, inducing.rows};
 }
 
 }  // namespace hsde

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include "linalg/dense.hpp"
 #include "model/drift/drift.hpp"
 
@@ -17,7 +18,7 @@ struct Occupation {
 ///
 ///     f(x, u) = C L^-1 k(Z, (x, u)),   and a priori row i of C is N(0, s_i^2 I)
 ///
-/// The parameter C is the posterior's mean. Its covariance follows from an Occupation.
+/// The parameter C is the posterior's mean. Its covariance has a closed form.
 class GaussianProcess {
  public:
   /// Adds its blocks. `waves` is a network of cosines, which is zero but in a draw.
@@ -25,16 +26,20 @@ class GaussianProcess {
 
   /// Spreads the inducing points over `points` [N, K + U].
   void place(Parameters& parameters, const Matrix& points) const;
-  /// Takes up an `occupation` of at least `sites.rows` points, which stands until the next.
+  /// Takes up an `occupation` of `sites.rows` points, which stands until the next. C gets the
+  /// covariance that it would have if the paths were known.
   void survey(Parameters& parameters, const Occupation& occupation) const;
+
+  /// phi = L^-1 k(Z, .), at the present lengths.
+  [[nodiscard]] std::function<Vector(const Vector&)> features(const Parameters& parameters) const;
+  /// Sets the covariance of C from the data's `information` [K M, K M] about it.
+  void condition(Parameters& parameters, Matrix information) const;
 
   /// What the best Gaussian posterior of C adds to the nELBO at its mean. Adds its gradient.
   double penalty(const Parameters& parameters, std::span<double> gradient) const;
-  /// Moves C to the optimum for the paths as they stand, from the whole loss's `gradient`.
-  void solve_mean(Parameters& parameters, std::span<const double> gradient) const;
 
-  /// Replaces the fitted `values` by those of a function drawn from the posterior.
-  void draw(const Parameters& parameters, const WeightDraw& key, std::span<double> values) const;
+  /// Replaces the fitted `values` by those of a function from the posterior.
+  void draw(const Parameters& parameters, Index pair, std::span<double> values) const;
 
   /// Kernels read C L^-1 in the place of C, and the inverse squares of the lengths.
   void to_kernel(std::span<double> values) const;
@@ -45,17 +50,16 @@ class GaussianProcess {
 
   Slot coefficients, log_lengths, log_amplitudes;  // C [K, M], [K + U], s [K]
   Slot inducing;                                   // Z [M, K + U]
-  Slot sites, duration, precision;                 // of the last Occupation; some of its points
-  Slot gram;  // [M, M] the integral of phi phi^T over all of it, for phi = L^-1 k(Z, x)
+  Slot sites, duration, precision;                 // the last Occupation
+  Slot covariances, offsets;  // of each row of C [K M, M]; draws of all of it [pairs, K M]
   std::unique_ptr<Drift> waves;
   Slot frequencies, input_frequencies, phases, wave_amplitudes;
 
  private:
   struct Kernel;
-  struct Modes;
 
+  [[nodiscard]] Vector amplitudes(const Parameters& parameters) const;
   [[nodiscard]] Kernel kernel_at(std::span<const double> values) const;
-  [[nodiscard]] Modes modes_at(const Parameters& parameters, const Matrix& its_gram) const;
 };
 
 }  // namespace hsde

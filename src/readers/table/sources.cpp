@@ -19,13 +19,13 @@ Source read_source(const std::string& file, std::string text, const DataOptions&
 }
 
 std::vector<Source> read_sources(const DataOptions& options, const Notify& notify) {
-  check_text_files(options.path);
+  check_text_files(options.path, options.texts);
   std::vector<Source> sources;
   sources.reserve(options.path.size());
   Index trials = 0;
   for (const auto& path : options.path) {
-    Source& source = sources.emplace_back(
-        read_source(path.string(), read_text_file(path, options.encoding), options, notify));
+    Source& source = sources.emplace_back(read_source(
+        path.string(), read_text_file(path, options.encoding, options.texts), options, notify));
     check_dated_alike(sources[0].table.file(), sources[0].keys.times.dated, source.table.file(),
                       source.keys.times.dated);
     source.first_trial = trials;

@@ -25,11 +25,11 @@ std::uintmax_t size_of(const std::filesystem::path& path) {
 
 }  // namespace
 
-void check_text_files(const std::vector<std::filesystem::path>& paths) {
+void check_text_files(const std::vector<std::filesystem::path>& paths, const Texts& texts) {
   if (paths.empty()) refuse("data.path is empty. Name a data file.");
   std::uintmax_t total = 0;
   for (const auto& path : paths) {
-    total += size_of(path);
+    total += texts && texts->contains(path) ? texts->at(path).size() : size_of(path);
     if (total > max_text_bytes) {
       refuse("{} takes the data beyond the limit of {} GiB of text. Convert them to HDF5.",
              path.string(), max_text_bytes >> 30);
@@ -84,7 +84,8 @@ std::string decode_text(std::string bytes, const std::optional<std::string>& enc
 }
 
 std::string read_text_file(const std::filesystem::path& path,
-                           const std::optional<std::string>& encoding) {
+                           const std::optional<std::string>& encoding, const Texts& texts) {
+  if (texts && texts->contains(path)) return decode_text(texts->at(path), {}, path.string());
   return decode_text(read_bytes(path, max_text_bytes), encoding, path.string());
 }
 

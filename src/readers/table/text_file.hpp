@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "hsde/options.hpp"
 
 namespace hsde {
 
@@ -13,7 +14,7 @@ namespace hsde {
 inline constexpr std::uintmax_t max_text_bytes = std::uintmax_t{2} << 30;
 
 /// Refuses, before anything is read, paths that are not files or that exceed the limit together.
-void check_text_files(const std::vector<std::filesystem::path>& paths);
+void check_text_files(const std::vector<std::filesystem::path>& paths, const Texts& texts = {});
 
 /// No more than `most` bytes of a file, from the byte `first` on.
 [[nodiscard]] std::string read_bytes(const std::filesystem::path& path, std::uintmax_t most,
@@ -24,7 +25,8 @@ void check_text_files(const std::vector<std::filesystem::path>& paths);
                                       const std::string& file);
 
 [[nodiscard]] std::string read_text_file(const std::filesystem::path& path,
-                                         const std::optional<std::string>& encoding);
+                                         const std::optional<std::string>& encoding,
+                                         const Texts& texts = {});
 
 /// Removes the first line of `text`, which may end in LF, CR LF or CR, and returns it.
 std::string_view take_line(std::string_view& text);

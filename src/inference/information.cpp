@@ -1,4 +1,4 @@
-#include "inference/equations/information.hpp"
+#include "inference/information.hpp"
 
 #include "filter/gaussian_filter.hpp"
 #include "linalg/dense.hpp"
@@ -9,22 +9,19 @@ namespace {
 /// Follows the derivative of the filter's mean with respect to the coefficients.
 class Sensitivity {
  public:
-  Sensitivity(const Polynomial& polynomial, Index inputs)
-      : monomials_(&polynomial.monomials),
-        inputs_(inputs),
-        slope_(Matrix::Zero(polynomial.dim, polynomial.dim * monomials_->size())) {}
+  Sensitivity(const Features& features, Index dim, Index inputs)
+      : features_(&features), inputs_(inputs), slope_(Matrix::Zero(dim, dim * features.count)) {}
 
   /// Over a piece, in whose middle the state has the given mean.
   void advance(const Piece& piece, const Vector& middle) {
     const Index dim = middle.size();
     piece.forcing.load(piece.middle(), inputs_);
     slope_ = product(piece.half.mean.matrix, slope_);
-    for (Index m = 0; m < monomials_->size(); ++m) {
-      double push = piece.length;
-      for (const Index k : monomials_->factors(m))
-        push *= k < dim ? middle(k) : inputs_(k - dim)[0];
-      for (Index i = 0; i < dim; ++i) slope_(i, i * monomials_->size() + m) += push;
-    }
+    const Vector push =
+        piece.length * features_->at(Vector::NullaryExpr(dim + inputs_.rows, [&](Index k) {
+          return k < dim ? middle(k) : inputs_(k - dim)[0];
+        }));
+    for (Index i = 0; i < dim; ++i) slope_.row(i).segment(i * push.size(), push.size()) += push;
     slope_ = product(piece.half.mean.matrix, slope_);
   }
 
@@ -38,23 +35,22 @@ class Sensitivity {
   }
 
  private:
-  const Monomials* monomials_;
+  const Features* features_;
   Batch<double> inputs_;
   Matrix slope_;  // [K, coefficients]
 };
 
 class InformationPass final : public Stage {
  public:
-  InformationPass(const Model& model, const Polynomial& polynomial, const Dataset& data,
-                  Information& sums)
+  InformationPass(const Model& model, Features features, const Dataset& data, Information& sums)
       : comm_(&data.comm()),
-        polynomial_(&polynomial),
+        features_(std::move(features)),
         sums_(&sums),
         trials_(fetch_trials(data, model.units,
                              comm_->local_range(std::ssize(data.timeline().trials)))),
         kernels_(model),
         filter_(kernels_) {
-    const Index count = polynomial.dim * polynomial.monomials.size();
+    const Index count = model.dim() * features_.count;
     sums = {Matrix::Zero(count, count), Vector::Zero(count)};
     std::erase_if(trials_, [](const TrialRows& trial) { return trial.fitted == 0; });
   }
@@ -80,7 +76,7 @@ class InformationPass final : public Stage {
     const TrialRows& trial = trials_[trial_];
     if (row_ == 0) {
       state_ = filter_.initial();
-      sensitivity_.emplace(*polynomial_, kernels_.model->inputs());
+      sensitivity_.emplace(features_, kernels_.model->dim(), kernels_.model->inputs());
     }
     Vector before = state_.mean;
     filter_.advance(state_, trial, row_, [&](const Piece& piece) {
@@ -94,7 +90,7 @@ class InformationPass final : public Stage {
   }
 
   const Communicator* comm_;
-  const Polynomial* polynomial_;
+  Features features_;
   Information* sums_;
   std::vector<TrialRows> trials_;
   ModelKernels<double> kernels_;
@@ -108,9 +104,9 @@ class InformationPass final : public Stage {
 
 }  // namespace
 
-std::unique_ptr<Stage> make_information_pass(const Model& model, const Polynomial& polynomial,
+std::unique_ptr<Stage> make_information_pass(const Model& model, Features features,
                                              const Dataset& data, Information& sums) {
-  return std::make_unique<InformationPass>(model, polynomial, data, sums);
+  return std::make_unique<InformationPass>(model, std::move(features), data, sums);
 }
 
 }  // namespace hsde

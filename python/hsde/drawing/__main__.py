@@ -1,4 +1,4 @@
-"""What `hsde report` runs: draw_report.py RESULTS NUMBERS OUT.
+"""What `hsde report` runs: python -m drawing RESULTS NUMBERS OUT.
 
 Without arguments it only checks that the modules are there. The exit codes are hsde's.
 """
@@ -26,11 +26,11 @@ def main(arguments: list[str]) -> int:
     # Debian's h5py would take these for a sign that it is a rank, and start MPI.
     for name in ("OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS"):
         os.environ.pop(name, None)
-    from hsde_report.page import write_report
+    from .page import write_report
 
     results, numbers, out = map(Path, arguments)
     try:
-        warnings = write_report(results, numbers, out)
+        warnings, _ = write_report(results, numbers, out)
     except OSError as error:
         print(error)
         return IO_FAILURE

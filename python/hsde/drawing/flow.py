@@ -3,6 +3,7 @@
 from itertools import combinations, cycle
 
 import numpy as np
+from matplotlib.colors import to_rgba_array
 
 from .run import Floats, Run, floats
 from .style import DATA, FORECAST, GREY, MODEL, OTHERS, Axes, Picture, label, panels, top_legend
@@ -55,14 +56,22 @@ def draw_streamlines(axes: Axes, position: Floats, drift: Floats) -> None:
     axes.streamplot(x, y, u, v, color=GREY, linewidth=0.6, arrowsize=0.8, density=1.1)
 
 
-def draw_mean_arrows(axes: Axes, position: Floats, drift: Floats) -> None:
+def shade_uncertainty(axes: Axes, position: Floats, sd: Floats) -> None:
+    """On a grid [M, 2], the drift's standard deviation [M, 2]."""
+    side = round(len(position) ** 0.5)
+    x, y, size = (a.reshape(side, side) for a in (*position.T, np.linalg.norm(sd, axis=1)))
+    mesh = axes.pcolormesh(x, y, size, cmap="Oranges", norm="log", alpha=0.6, shading="gouraud")
+    axes.figure.colorbar(mesh, ax=axes, label="standard deviation of the drift")
+
+
+def draw_mean_arrows(axes: Axes, position: Floats, drift: Floats, sd: Floats) -> None:
     """In each cell of a grid that has any of the positions [M, 2], the mean of their drifts."""
     cells = 15
     count = np.histogram2d(position[:, 0], position[:, 1], cells)[0]
-    x, y, u, v = (
+    x, y, u, v, doubt = (
         np.histogram2d(position[:, 0], position[:, 1], cells, weights=weights)[0][count > 0]
         / count[count > 0]
-        for weights in (*position.T, *drift.T)
+        for weights in (*position.T, *drift.T, np.linalg.norm(sd, axis=1))
     )
     width, height = np.ptp(position, axis=0)
     speed = np.hypot(u / width, v / height)
@@ -70,12 +79,15 @@ def draw_mean_arrows(axes: Axes, position: Floats, drift: Floats) -> None:
     if usual > 0:
         duration = 1.1 / cells / np.maximum(speed, usual)
         arrows = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.005, "zorder": 3}
-        axes.quiver(x, y, duration * u, duration * v, color=DATA, **arrows)
+        sureness = 1 - 0.85 * doubt / np.hypot(doubt, np.hypot(u, v) + 1e-300)
+        colors = to_rgba_array([DATA] * len(x), sureness)
+        axes.quiver(x, y, duration * u, duration * v, color=colors, **arrows)
 
 
 def flow(run: Run) -> Picture:
     with run.computed("flow.h5") as file:
         visited, position, drift = (floats(file[n]) for n in ("visited", "position", "drift"))
+        sd = np.nan_to_num(file["drift_sd"][:] if "drift_sd" in file else 0 * drift, posinf=0)
     time, paths = read_paths(run)
     names = state_names(run)
 
@@ -83,13 +95,19 @@ def flow(run: Run) -> Picture:
         figure, [[left, right]] = panels(1, 2, 2.8)
         left.axhline(0, color=GREY, lw=0.7)
         left.plot(position, drift, color=DATA)
+        low, high = (drift + sign * 1.645 * sd for sign in (-1, 1))
+        left.fill_between(position[:, 0], low[:, 0], high[:, 0], color=FORECAST, alpha=0.2, lw=0)
         left.plot(visited, 0 * visited, "|", color=MODEL, alpha=0.4)
         left.set(xlabel=names[0], ylabel="drift")
         draw_paths(right, np.stack(np.broadcast_arrays(time, paths[:, :, 0]), axis=-1))
         right.set(xlabel="time", ylabel=names[0])
         caption = "The drift against the state: it is stable where the curve falls through zero."
+        shading = " The band holds 90% of the drifts that the data allow."
     elif run.states == 2:
         figure, [[left, right]] = panels(1, 2, 3.9)
+        if sd.any():
+            shade_uncertainty(left, position, sd)
+        shading = " The darker the ground, the less is known of it."
         for axes in (left, right):
             draw_streamlines(axes, position, drift)
             frame(axes, position, names)
@@ -103,16 +121,19 @@ def flow(run: Run) -> Picture:
         figure, grid = panels(2, 3, 2.9)
         for (above, below), pair in zip(grid.T, np.array([*combinations(widest, 2)]), strict=True):
             draw_visited(above, visited[:, pair])
-            draw_mean_arrows(above, position[:, pair], drift[:, pair])
+            draw_mean_arrows(above, position[:, pair], drift[:, pair], sd[:, pair])
             draw_paths(below, paths[:, :, pair])
             for axes in (above, below):
                 frame(axes, visited[:, pair], [names[k] for k in pair], margin=0.15)
+        shading = " The paler it is, the less is known of it."
         which = "states" if run.states == 3 else f"three of {run.states} states that vary most"
         caption = (
             f"Pairs of the {which}. An arrow is the mean drift of the posterior means near it, so "
             "it averages over the other states."
         )
 
+    if sd.any():
+        caption += shading
     figure.axes[0].plot([], [], ".", color=MODEL, label="posterior means")
     if len(paths):
         figure.axes[0].plot([], [], color=FORECAST, lw=0.7, label="simulated paths")

@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import h5py
@@ -34,10 +34,15 @@ PICTURES: dict[str, tuple[str, Callable[[Run], Picture]]] = {
 
 @dataclass(frozen=True)
 class Section:
+    """A picture of the report. It shows in a notebook."""
+
     name: str
     title: str
     caption: str
-    image: str  # a PNG file in base 64
+    image: str = field(repr=False)  # a PNG file in base 64
+
+    def _repr_png_(self) -> bytes:
+        return base64.b64decode(self.image)
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -66,8 +71,8 @@ def draw_sections(run: Run, out: Path) -> tuple[list[Section], dict[str, list[st
     return sections, left_out
 
 
-def write_report(results: Path, numbers: Path, out: Path) -> list[Finding]:
-    """Writes report.html and the PNG files in `out`, and returns the page's warnings."""
+def write_report(results: Path, numbers: Path, out: Path) -> tuple[list[Finding], list[Section]]:
+    """Writes report.html and the PNG files in `out`, and returns what the page shows."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -100,4 +105,4 @@ def write_report(results: Path, numbers: Path, out: Path) -> list[Finding]:
             version=file["versions/hsde"][()].decode(),
         )
     write_whole(out / "report.html", page.encode(errors="replace"))
-    return found
+    return found, sections
