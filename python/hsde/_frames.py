@@ -68,11 +68,11 @@ def as_frame(data: Any, time: ArrayLike | None) -> pd.DataFrame:
 
 
 def with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """An index of whole numbers without a name numbers the rows, as does one that filters left."""
+    """Whole numbers without a name only number the rows, unless there is no room for a time."""
     index = frame.index
     names = list(index.names)
     if index.nlevels == 1 and index.name is None:
-        if pd.api.types.is_integer_dtype(index.dtype):
+        if pd.api.types.is_integer_dtype(index.dtype) and frame.shape[1] > 1:
             return frame
         names = ["time"]
     levels = {

@@ -112,6 +112,7 @@ Series read_table_inputs(const std::filesystem::path& path, const DataOptions& d
 
 Series read_input_file(const std::filesystem::path& path, const DataOptions& data,
                        const Notify& notify) {
+  if (is_in_memory(path, data.texts)) return read_table_inputs(path, data, notify);
   const DataOptions options = options_for(path, data);
   if (is_array_file(path))
     return as_inputs(read_array_series(options, 0, 1, max_input_values), path);

@@ -8,6 +8,7 @@
 #include "readers/formats.hpp"
 #include "readers/suspicions.hpp"
 #include "readers/table/row_keys.hpp"
+#include "readers/table/text_file.hpp"
 
 namespace hsde {
 namespace {
@@ -20,6 +21,14 @@ void check_located(const std::vector<std::filesystem::path>& paths, std::string_
     refuse("{} is {}, but the variable {} is not set. Set it, or {}.", key, path.string(),
            path.begin()->string().substr(1), other_remedy);
   }
+}
+
+bool names_arrays(const DataOptions& options) {
+  return !is_in_memory(options.path[0], options.texts) && is_array_file(options.path[0]);
+}
+
+bool names_foam(const DataOptions& options) {
+  return !is_in_memory(options.path[0], options.texts) && is_foam_output(options.path[0]);
 }
 
 /// Gives every rank the inputs of the root's `table`.
@@ -62,12 +71,11 @@ Dataset assemble(const Communicator& comm, Series block, const DataOptions& opti
 /// Gives each rank its part of a large table, if all can read theirs.
 bool read_in_parts(const Communicator& comm, const DataOptions& options, const Notify& notify,
                    Series& block) {
-  if (comm.size() == 1) return false;
+  if (comm.size() == 1 || is_in_memory(options.path[0], options.texts)) return false;
   std::optional<Series> part;
   std::vector<std::string> notices;
   comm.together([&] {
-    if (!is_foam_output(options.path[0]))
-      part = read_table_part(options, comm.rank(), comm.size(), notices);
+    if (!names_foam(options)) part = read_table_part(options, comm.rank(), comm.size(), notices);
   });
   if (comm.any(!part)) return false;
   for (const std::string& notice : notices) comm.root_only(notify)(notice);
@@ -78,7 +86,7 @@ bool read_in_parts(const Communicator& comm, const DataOptions& options, const N
 }  // namespace
 
 Series read_text_series(const DataOptions& options, const Notify& notify) {
-  if (!options.path.empty() && is_foam_output(options.path[0])) {
+  if (!options.path.empty() && names_foam(options)) {
     mention_table_keys(options, options.path[0].string(), notify);
     return read_foam_series(options, notify);
   }
@@ -93,7 +101,7 @@ Dataset read_dataset(const Communicator& comm, const DataOptions& options, const
   check_located(options.path, "data.path", "give --data");
   Series block;
   bool has_arrays = false;
-  comm.on_root([&] { has_arrays = is_array_file(options.path[0]); });
+  comm.on_root([&] { has_arrays = names_arrays(options); });
   if (comm.any(has_arrays)) {
     mention_table_keys(options, options.path[0].string(), comm.root_only(notify));
     comm.together([&] { block = read_array_series(options, comm.rank(), comm.size()); });
@@ -127,7 +135,7 @@ std::vector<std::string> read_column_names(const Communicator& comm, DataOptions
   check_located(options.path, "data.path", "give --data");
   options.path.resize(1);
   comm.on_root([&] {
-    if (is_array_file(options.path[0]) || is_foam_output(options.path[0])) return;
+    if (names_arrays(options) || names_foam(options)) return;
     names = read_sources(options, [](const std::string&) {})[0].table.names();
   });
   comm.broadcast(names);

@@ -10,6 +10,7 @@ from runs import datasets, outcome, write_series
 
 SMALL = {"model.drift.hidden": [5]}
 AMORTIZED = {"posterior.kind": "amortized", "posterior.encoder_size": 5, "posterior.hidden": [5]}
+SIMULATED = AMORTIZED | {"posterior.kind": "simulated"}
 RAGGED = {"lengths": [1, 9, 1, 1, 25, 2, 1], "ragged": True}
 
 CASES = {
@@ -26,6 +27,8 @@ CASES = {
     "two_elements": ({"lengths": [3]}, {}),
     "one_long_trial": ({"lengths": [1000]}, {"train.clip_norm": 1, "train.kl_warmup": 10}),
     "ragged": (RAGGED, {"correction.gauge": "symmetric"}),
+    "simulated_ragged": (RAGGED, SIMULATED),
+    "simulated_idle_ranks": ({"lengths": [9]}, SIMULATED),
     "lbfgs": ({"lengths": [20, 9]}, {"train.optimizer": "lbfgs"}),
 }
 
@@ -57,6 +60,12 @@ def test_case(name):
     series, settings = CASES[name]
     write_series("data.csv", **series)
     assert_independent_of_ranks("data.csv", SMALL | settings)
+
+
+def test_gaussian_process():
+    write_series("data.csv", **RAGGED)
+    settings = {"model.drift.kind": "gp", "model.drift.inducing_points": 8}
+    assert_independent_of_ranks("data.csv", settings)
 
 
 @pytest.mark.parametrize("seed", range(8))

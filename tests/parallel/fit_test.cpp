@@ -120,6 +120,7 @@ INSTANTIATE_TEST_SUITE_P(
                     Case{"OneElement", 1, 2, {}},
                     Case{"Amortized", 4, 6, {"posterior.kind=amortized"}},
                     Case{"AmortizedBatches", 7, 6, {"posterior.kind=amortized", "train.batch=0.4"}},
+                    Case{"Simulated", 5, 6, {"posterior.kind=simulated", "train.batch=0.6"}},
                     Case{"OneAmortizedTrial", 1, 8, {"posterior.kind=amortized"}}),
     [](const auto& test) { return test.param.name; });
 

@@ -1,15 +1,24 @@
-"""The paper's tables for the stochastic Lorenz system."""
+"""The paper's tables for the stochastic Lorenz system, and the bands of a Gaussian process."""
 
 import subprocess
 from pathlib import Path
 
 import h5py
 import numpy as np
-from bench import METHODS, Bench, Settings, nelbo_a_trial, print_table
+from bench import Bench, nelbo_a_trial, print_table
+from cycle_drift import cycle_drift, stored_process, write_cycle
 from exact import Array
-from harness import INPUTS, MPIRUN, PROGRAM
+from harness import INPUTS, MPIRUN, PROGRAM, summary
 
 STEP = 0.05  # between the records of paths, which last 5
+DECKS = {
+    "Helmholtz-SDE": "lorenz",
+    "Helmholtz-SDE, amortised": "lorenz_amortized",
+    "SDE Matching": "lorenz_sde_matching",
+    "SVISE": "lorenz_svise",
+    "SING": "lorenz_gp",
+    "Latent SDE": "lorenz_simulated",
+}
 
 
 def true_paths(bench: Bench, seed: int) -> Array:
@@ -49,18 +58,6 @@ def correlation_error(paths: Array, truth: Array) -> float:
     return float(np.linalg.norm(correlations(paths) - correlations(truth), axis=(1, 2)).mean())
 
 
-def true_state_score(bench: Bench, run: Path, settings: Settings) -> float:
-    """The mean log density of a new trial's true state at a row, channel by channel."""
-    bench.run("simulate", "lorenz", "--trials", 64, "--seed", 3, "--out", "lorenz_new")
-    bench.run(
-        "infer", run, "--data", "lorenz_new/data.csv", "--out", run / "new", settings=settings
-    )
-    with h5py.File(run / "new/results.h5") as found, h5py.File("lorenz_new/truth.h5") as truth:
-        mean, sd = (np.asarray(found[f"posterior/signal_{name}"]) for name in ("mean", "sd"))
-        z = (np.asarray(truth["values"]) - mean) / sd
-    return float(-(z**2 / 2 + np.log(sd * np.sqrt(2 * np.pi))).sum(axis=1).mean())
-
-
 def lorenz(bench: Bench) -> None:
     run = bench.fit("lorenz", "lorenz")
     test = INPUTS / "data/lorenz/test.csv"
@@ -75,31 +72,56 @@ def lorenz(bench: Bench) -> None:
     )
 
 
+def seconds_to_reach(run: Path, nelbo: float) -> str:
+    """Until the mean loss of the last 50 steps is first below `nelbo` a trial."""
+    _, seconds, loss = np.loadtxt(run / "history.csv", delimiter=",", skiprows=1).T
+    below = np.convolve(loss, np.ones(50) / 50, "valid") < nelbo * summary(run)["trials"]
+    return f"{seconds[49 + below.argmax()]:.0f}" if below.any() else "never"
+
+
 def methods(bench: Bench) -> None:
     truth = true_paths(bench, 1)
-    runs: dict[str, tuple[Path, Settings]] = {
-        "elements, corrected": (bench.fit("lorenz", "lorenz"), {})
-    }
-    for method, settings in METHODS.items():
-        run = bench.fit("lorenz_amortized", f"amortized {method}", settings)
-        runs[f"amortised, {method}"] = run, {"posterior.kind": "amortized"}
-    corrected, *gauges = (nelbo_a_trial(run) for run, _ in list(runs.values())[1:])
-    bench.expect(corrected <= 48.5 and min(gauges) >= corrected + 10, "Lorenz, amortised")
+    runs = {name: bench.fit(deck, deck) for name, deck in DECKS.items()}
+    _, amortised, matching, svise, process, simulated = map(nelbo_a_trial, runs.values())
+    bench.expect(amortised <= 48.5 and min(matching, svise) >= amortised + 10, "Lorenz, amortised")
+    bench.expect(process < 47 and simulated < 62.4, "Lorenz, a process and simulated paths")
 
     def errors(paths: Array) -> list[str]:
         return [f"{error(paths, truth):.3f}" for error in (marginal_error, correlation_error)]
 
-    rows = [
-        [
+    def row(name: str, run: Path) -> list[str]:
+        test = INPUTS / "data/lorenz/test.csv"
+        scores = bench.evaluate(run, "--data", test, "--skip", "nelbo,forecast,spectra")
+        return [
             name,
             f"{nelbo_a_trial(run):.2f}",
-            f"{true_state_score(bench, run, inference):.2f}",
+            f"{scores['heldout_nll'] / scores['trials']:.2f}",
+            seconds_to_reach(run, 50),
+            f"{summary(run)['seconds']:.0f}",
             *errors(bench.sample(run, len(truth), 5, STEP)),
         ]
-        for name, (run, inference) in runs.items()
-    ]
-    rows.append(["the true system, drawn again", "", "", *errors(true_paths(bench, 2))])
-    print_table(["Method", "nELBO", "True states", "Marginal error", "Correlation error"], rows)
+
+    rows = [row(name, run) for name, run in runs.items()]
+    rows.append(["the true system, drawn again", "", "", "", "", *errors(true_paths(bench, 2))])
+    header = ["Method", "nELBO", "Held out", "Seconds to 50", "In all"]
+    print_table([*header, "Marginal error", "Correlation error"], rows)
+
+
+def drift_bands(bench: Bench) -> None:
+    rows = []
+    for noise in (0.05, 0.2):
+        held, near, far = [], [], []
+        for seed in range(6):
+            states = write_cycle("cycle.csv", noise, seed)
+            run = bench.fit(Path("cycle.csv"), f"cycle {noise} {seed}", {"model.drift.kind": "gp"})
+            mean, sd = stored_process(run, states)
+            held.append(np.mean(np.abs(mean - cycle_drift(states)) < 1.645 * sd))
+            near.append(np.median(sd))
+            outside = 2.5 * states / np.linalg.norm(states, axis=1, keepdims=True)
+            far.append(np.median(stored_process(run, outside)[1]))
+        bench.expect(0.85 < np.mean(held) < 0.97, f"the bands of a process, under noise {noise}")
+        rows.append([noise, f"{np.mean(held):.0%}", f"{np.mean(near):.2f}", f"{np.mean(far):.2f}"])
+    print_table(["Noise", "In the 90% band", "Its sd at the states", "At radius 2.5"], rows)
 
 
 def degrees(bench: Bench) -> None:

@@ -13,7 +13,7 @@ from bounds import bounds
 from harness import ROOT
 from laws import dispersion, level_noise, outliers, pelts
 from league import league
-from lorenz import degrees, lorenz, methods
+from lorenz import degrees, drift_bands, lorenz, methods
 from optimum import few_rows, intervals, mechanisms, wells
 from reduced_models import lorenz96, precision, von_karman, vortex, wake, wake_paper
 from small_models import nile, rotifers, spiral
@@ -28,7 +28,7 @@ EXPERIMENTS = {
         (wells, intervals, mechanisms, few_rows),
         (outliers, dispersion, pelts, level_noise),
         (written, predation, subjects),
-        (lorenz, methods, degrees),
+        (lorenz, methods, degrees, drift_bands),
         (wake, wake_paper, lorenz96, von_karman, vortex, precision),
         (counts, groundwater, equations, bounds),
     )

@@ -29,7 +29,7 @@ void check_text_files(const std::vector<std::filesystem::path>& paths, const Tex
   if (paths.empty()) refuse("data.path is empty. Name a data file.");
   std::uintmax_t total = 0;
   for (const auto& path : paths) {
-    total += texts && texts->contains(path) ? texts->at(path).size() : size_of(path);
+    total += is_in_memory(path, texts) ? texts->at(path).size() : size_of(path);
     if (total > max_text_bytes) {
       refuse("{} takes the data beyond the limit of {} GiB of text. Convert them to HDF5.",
              path.string(), max_text_bytes >> 30);
@@ -85,7 +85,7 @@ std::string decode_text(std::string bytes, const std::optional<std::string>& enc
 
 std::string read_text_file(const std::filesystem::path& path,
                            const std::optional<std::string>& encoding, const Texts& texts) {
-  if (texts && texts->contains(path)) return decode_text(texts->at(path), {}, path.string());
+  if (is_in_memory(path, texts)) return decode_text(texts->at(path), {}, path.string());
   return decode_text(read_bytes(path, max_text_bytes), encoding, path.string());
 }
 

@@ -13,6 +13,10 @@ namespace hsde {
 /// The most text that one data set may have. It lets 32 bits address every cell.
 inline constexpr std::uintmax_t max_text_bytes = std::uintmax_t{2} << 30;
 
+[[nodiscard]] inline bool is_in_memory(const std::filesystem::path& path, const Texts& texts) {
+  return texts && texts->contains(path);
+}
+
 /// Refuses, before anything is read, paths that are not files or that exceed the limit together.
 void check_text_files(const std::vector<std::filesystem::path>& paths, const Texts& texts = {});
 

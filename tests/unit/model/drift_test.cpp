@@ -15,6 +15,8 @@ std::array<long double, 5> from_libm(Activation sigma, long double x) {
   const long double q = 1 - t * t;
   const std::array tanh{t, q, -2 * t * q, q * (6 * t * t - 2), q * t * (16 - 24 * t * t)};
   const std::array s{(1 + t) / 2, tanh[1] / 4, tanh[2] / 8, tanh[3] / 16, tanh[4] / 32};
+  if (sigma == Activation::cosine)
+    return {std::cos(x), -std::sin(x), -std::cos(x), std::sin(x), std::cos(x)};
   if (sigma == Activation::tanh) return tanh;
   if (sigma == Activation::sigmoid) return s;
   if (sigma == Activation::softplus) return {std::log1p(std::exp(x)), s[0], s[1], s[2], s[3]};
@@ -25,8 +27,8 @@ template <class T>
 void expect_libm_values() {
   const Batch<T> x(1);
   const Batch<T> result(1, 5);
-  for (const Activation sigma :
-       {Activation::tanh, Activation::softplus, Activation::silu, Activation::sigmoid}) {
+  for (const Activation sigma : {Activation::tanh, Activation::softplus, Activation::silu,
+                                 Activation::sigmoid, Activation::cosine}) {
     std::array<double, 5> ulps{};
     for (int n = -2000; n <= 2000; ++n) {
       x(0) = static_cast<T>(800 * std::pow(n / 2000.0, 3));
@@ -54,7 +56,8 @@ TEST(Activation, MatchesLibm) {
 constexpr Index dim = 3;
 
 std::vector<ModelOptions> all_drifts() {
-  std::vector drifts{model_options(dim, "linear"), model_options(dim, "neural")};
+  std::vector drifts{model_options(dim, "linear"), model_options(dim, "neural"),
+                     model_options(dim, "gp")};
   for (const char* activation : {"tanh", "softplus", "silu"}) {
     for (const auto& hidden : {std::vector{5}, {4, 3}, {2, 5, 4}}) {
       drifts.push_back(model_options(dim, "mlp"));
@@ -80,6 +83,7 @@ struct RandomDrift {
         trace(__FILE__, __LINE__,
               fmt::format("{} {} [{}]", options.drift.kind, *options.drift.activation,
                           fmt::join(options.drift.hidden, ", "))) {
+    samples.survey(model);
     samples.disturb(model.parameters, 0.9);
     model.drift->confine(model.parameters, {{-0.1, -2, 0.3}, {0.2, 2, 0.35}});
     working.load(model.parameters.values());

@@ -35,7 +35,7 @@ void expect_gradient(ToyProblem& problem, const TimeRule& times, bool graded) {
 class ObjectiveGradient : public ::testing::TestWithParam<const char*> {};
 
 TEST_P(ObjectiveGradient, MatchesDifferencesAtEachDegree) {
-  for (const char* drift : {"linear", "neural"}) {
+  for (const char* drift : {"linear", "neural", "gp"}) {
     for (int degree = 0; degree <= 3; ++degree) {
       for (const bool graded : {false, true}) {
         SCOPED_TRACE(fmt::format("{}, degree {}, graded {}", drift, degree, graded));
@@ -70,6 +70,8 @@ TEST_P(ObjectiveGradient, MatchesDifferencesForOneRow) {
 }
 
 TEST_P(ObjectiveGradient, KlWeightScalesTheGradientOfTheDivergenceAlone) {
+  if (GetParam() == std::string("simulated"))
+    GTEST_SKIP() << "Its data term is not of its marginals.";
   ToyProblem problem(problem_options(GetParam(), "neural"));
   problem.disturb();
   Part& part = problem.whole;
@@ -82,7 +84,7 @@ TEST_P(ObjectiveGradient, KlWeightScalesTheGradientOfTheDivergenceAlone) {
   weighted.kl_weight = 0.25;
 
   ModelKernels<double> kernels(problem.model);
-  const auto marginals = as_gaussian(*problem.posterior).kernel(part.partition, kernels.parameters);
+  const auto marginals = problem.posterior->marginals(part.partition, kernels, 2);
   Marginal<double> q(2);
   Observed<double> row(2);
   const Loss annealed = [&] {
@@ -103,8 +105,27 @@ TEST_P(ObjectiveGradient, KlWeightScalesTheGradientOfTheDivergenceAlone) {
   EXPECT_TRUE(is_gradient(at.shared, problem.model.parameters, annealed));
 }
 
-INSTANTIATE_TEST_SUITE_P(, ObjectiveGradient, ::testing::Values("elements", "amortized"),
+INSTANTIATE_TEST_SUITE_P(, ObjectiveGradient,
+                         ::testing::Values("elements", "amortized", "simulated"),
                          [](const auto& test) { return test.param; });
+
+TEST(SimulatedGradient, MatchesDifferencesForEachDriftDiffusionAndLaw) {
+  for (const auto& [drift, diffusion, law] : {std::tuple{"polynomial", "neural", "student_t"},
+                                              {"user", "full", "negative_binomial"},
+                                              {"gp", "diagonal", "poisson"},
+                                              {"neural", "neural", "gaussian"}}) {
+    SCOPED_TRACE(fmt::format("{}, {}, {}", drift, diffusion, law));
+    Options options = problem_options("simulated", drift);
+    options.model.drift.user = std::make_shared<Pendulum>();
+    options.model.diffusion.kind = diffusion;
+    options.model.observation.kind = law;
+    options.model.observation.dof = options.model.observation.size = {4};
+    if (law == std::string("gaussian")) options.model.observation.hidden = 5;
+    ToyProblem problem(options, {{0, 0.5, 1.2}, {1}}, 2,
+                       {{0, 0.2, 0.55, 1}, {1, 4, 0.3, -1, 1.4, 2, 0, 3}, true});
+    expect_gradient(problem, TimeRule::stratified(3), false);
+  }
+}
 
 TEST(ElementGradient, MatchesDifferencesForEachDegreeOfCurve) {
   for (const int degree : {1, 3, 5}) {
@@ -224,7 +245,7 @@ TEST(ElementGradient, MatchesDifferencesForANeuralReadoutUnderEachLaw) {
 }
 
 TEST(ElementGradient, MatchesDifferencesWithKnownInputs) {
-  for (const std::string drift : {"linear", "mlp", "neural", "polynomial", "user"}) {
+  for (const std::string drift : {"linear", "mlp", "neural", "polynomial", "gp", "user"}) {
     for (int degree = 0; degree <= (drift == "user" ? 1 : 2); ++degree) {
       SCOPED_TRACE(fmt::format("{}, degree {}", drift, degree));
       Options options = problem_options("elements", drift);

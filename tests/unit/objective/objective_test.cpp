@@ -144,7 +144,7 @@ TEST_P(Objectives, AllocateNothing) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Objectives,
-                         ::testing::Combine(::testing::Values("elements", "amortized"),
+                         ::testing::Combine(::testing::Values("elements", "amortized", "simulated"),
                                             ::testing::Values(0, 1, 3)),
                          [](const auto& test) {
                            return fmt::format("{}{}", std::get<0>(test.param),

@@ -32,6 +32,8 @@ class Samples {
 
   /// Moves each number, or each learned parameter, by up to `size`.
   void disturb(std::span<double> values, double size);
+  /// Gives a Gaussian-process drift, if the model has one, random inducing points and sites.
+  void survey(Model& model);
   void disturb(Parameters& parameters, double size);
 
  private:

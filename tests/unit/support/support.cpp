@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "deck/validate.hpp"
+#include "model/drift/gaussian_process.hpp"
 #include "posterior/first_guess.hpp"
 #include "support/problem.hpp"
 
@@ -122,6 +123,14 @@ void Samples::disturb(std::span<double> values, double size) {
   for (double& value : values) value += size * number();
 }
 
+void Samples::survey(Model& model) {
+  const GaussianProcess* const process = model.drift->process();
+  if (process == nullptr) return;
+  const Matrix points = 1.5 * matrix(process->sites.rows, process->sites.cols);
+  process->place(model.parameters, points);
+  process->survey(model.parameters, {points, 7, covariance(model.dim())});
+}
+
 void Samples::disturb(Parameters& parameters, double size) {
   for (const auto& [name, slot, learned] : parameters.blocks()) {
     if (learned) disturb(parameters.values().subspan(slot.offset, slot.size()), size);
@@ -134,6 +143,7 @@ ModelOptions model_options(int dim, const std::string& drift, const std::string&
   options.drift.kind = drift;
   options.drift.hidden = {3};
   options.drift.degree = 2;
+  options.drift.inducing_points = 5;
   options.drift.activation = "tanh";
   options.drift.weight_precision = 0.7;
   options.diffusion.kind = diffusion;
@@ -204,6 +214,7 @@ Options problem_options(const std::string& posterior, const std::string& drift, 
     options.posterior.encoder_size = 3;
     options.posterior.hidden = {4};
     options.posterior.sharpness = 6;
+    options.posterior.step = 0.4 * awkward_moments(1).typical_gap;
   }
   return options;
 }
@@ -224,6 +235,7 @@ ToyProblem::ToyProblem(const Options& given, const NumberRows& trials, Index cha
     if (counts_by(options.model.observation.kind)) value = std::round(4 * std::abs(value));
   }
   model.start(options.model, start);
+  samples.survey(model);
   whole = part(0, 1);
 }
 
