@@ -17,6 +17,8 @@ namespace {
 
 using Days = std::chrono::duration<double, date::days::period>;
 
+constexpr double days_in_calendar = 1e7;  // date::year has 16 bits
+
 constexpr std::array day_formats = {"%Y-%m-%d", "%Y/%m/%d",  "%Y.%m.%d", "%Y%m%d",   "%d.%m.%Y",
                                     "%d/%m/%Y", "%m/%d/%Y",  "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y",
                                     "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%Y-%m",    "%Y/%m",
@@ -25,6 +27,11 @@ constexpr std::array day_formats = {"%Y-%m-%d", "%Y/%m/%d",  "%Y.%m.%d", "%Y%m%d
 constexpr std::array clock_formats = {"T%H:%M:%S",    " %H:%M:%S", "T%H:%M",  " %H:%M",
                                       " %I:%M:%S %p", " %I:%M %p", "T%H%M%S", " %H.%M.%S"};
 constexpr std::array zone_formats = {"", "Z", " UTC", " %Ez", " %z"};
+
+date::year_month_day day_of(double time) {
+  return date::sys_days(date::days(
+      static_cast<int>(std::floor(std::clamp(time, -days_in_calendar, days_in_calendar)))));
+}
 
 /// Whether a minus after the time of day lacks the digits of an offset, on which date.h overflows.
 bool has_broken_offset(std::string_view text, std::string_view format) {
@@ -71,7 +78,6 @@ std::string in_capitals(std::string_view text) {
 }  // namespace
 
 std::string format_time(double time, bool dated) {
-  constexpr double days_in_calendar = 1e7;  // date::year has 16 bits
   if (!dated || !(std::abs(time) < days_in_calendar)) return fmt::format("{}", time);
   const date::sys_time<std::chrono::milliseconds> instant(
       std::chrono::round<std::chrono::milliseconds>(Days(time)));
@@ -85,6 +91,26 @@ std::string format_time(double time, bool dated) {
                       clock.seconds().count());
   const auto milliseconds = clock.subseconds().count();
   return milliseconds == 0 ? text : fmt::format("{}.{:03}", text, milliseconds);
+}
+
+std::optional<MonthlyClock> MonthlyClock::of(std::span<const double> dates) {
+  const auto is_last = [](double time) { return day_of(time + 1).day() == date::day(1); };
+  const auto is_alike = [&](double time) { return day_of(time).day() == day_of(dates[0]).day(); };
+  const auto is_whole = [&](double time) {
+    return std::abs(std::remainder(time - dates[0], 1)) < 1e-7;
+  };
+  if (!std::ranges::all_of(dates, is_whole)) return {};
+  if (std::ranges::all_of(dates, is_last)) return MonthlyClock(true);
+  if (std::ranges::all_of(dates, is_alike)) return MonthlyClock(false);
+  return {};
+}
+
+double MonthlyClock::after(double time, int months) const {
+  const date::year_month_day later = day_of(time) + date::months(months);
+  const date::sys_days day = at_ends_ || !later.ok()
+                                 ? date::sys_days(later.year() / later.month() / date::last)
+                                 : date::sys_days(later);
+  return day.time_since_epoch().count() + (time - std::floor(time));
 }
 
 DateReader::DateReader(std::vector<std::string> formats, int least_year)

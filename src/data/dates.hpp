@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -11,6 +12,22 @@ namespace hsde {
 /// A time as results show it: the shortest exact number, or an ISO date (and time of day, unless it
 /// is midnight) if it is `dated`, in days since 1970-01-01.
 [[nodiscard]] std::string format_time(double time, bool dated);
+
+/// The clock of dates that are whole months apart, such as monthly, quarterly or yearly ones.
+class MonthlyClock {
+ public:
+  static constexpr double mean_days = 365.2425 / 12;
+
+  /// None unless all `dates` have one time of day, and one day of the month or else its last.
+  [[nodiscard]] static std::optional<MonthlyClock> of(std::span<const double> dates);
+
+  [[nodiscard]] double after(double time, int months) const;
+
+ private:
+  explicit MonthlyClock(bool at_ends) : at_ends_(at_ends) {}
+
+  bool at_ends_;
+};
 
 /// Reads dates that are written in one way, as days since 1970-01-01. A time with an offset from
 /// UTC is converted to UTC.

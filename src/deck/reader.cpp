@@ -366,7 +366,7 @@ void apply_override(Options& options, std::string_view setting) {
   const bool bracketed = text.starts_with('[') || text.starts_with('{');
   const Member* member = reader.find(name);
   if (member != nullptr) {
-    if (parsed && assign(*member, value)) return;
+    if (parsed && !value.is_table() && assign(*member, value)) return;
     const bool may_be_word = !value.is_string() || !parsed;
     if (may_be_word && (!bracketed || holds_one_string(*member)) && assign(*member, word)) return;
   }

@@ -30,7 +30,8 @@ struct Gradient {
   std::span<double> shared, points;
 };
 
-/// One rank's part of the nELBO, in nats. Nothing here communicates.
+/// One rank's part of the nELBO, in nats. Nothing here communicates; only a Gaussian process
+/// allocates.
 class Objective {
  public:
   virtual ~Objective() = default;

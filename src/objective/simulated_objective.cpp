@@ -5,6 +5,19 @@
 namespace hsde {
 namespace {
 
+/// For each n, the most steps that lead to row n of any trial.
+Numbers most_steps_to_rows(const SimulatedPosterior& posterior, const Partition& partition) {
+  Numbers most;
+  for (const Segment& segment : partition.mesh.segments) {
+    most.resize(std::max(std::ssize(most), segment.rows.size()));
+    for (Index n = 1, row = segment.rows.begin + 1; row < segment.rows.end; ++n, ++row) {
+      const double span = partition.position(segment, row) - partition.position(segment, row - 1);
+      most[n] = std::max(most[n], posterior.steps_over(span * segment.length));
+    }
+  }
+  return most;
+}
+
 /// nELBO = KL(q(t0) || p(t0)) + E[integral of |v|^2 / 2 - sum_n log p(y_n | x(t_n))]
 ///
 /// Only the states are kept for the way back, where each step is taken once more.
@@ -23,6 +36,10 @@ class SimulatedNelbo final : public Objective {
         row_(model.channels()),
         sum_(model.parameters.size()) {
     fill(point_.covariance.diagonal(), T{1e-12});
+    const Numbers steps = most_steps_to_rows(posterior, partition);
+    first_steps_.reserve(steps.size());
+    steps_.reserve(static_cast<std::size_t>(as_vector(steps).sum()));
+    tape_.reserve((steps_.capacity() + steps.size()) * model.dim());
   }
 
   double evaluate(const Pass& pass, std::span<const double> /*points*/,

@@ -11,10 +11,10 @@ template <class T>
 ControlledPaths<T>::ControlledPaths(const SimulatedPosterior& family, const Partition& partition,
                                     ModelKernels<T>& model)
     : first(family.dim),
+      family_(&family),
       partition_(&partition),
       model_(&model),
       dim_(family.dim),
-      longest_step_(static_cast<T>(family.longest_step)),
       encoder_(family.encoder, partition, model.parameters, true),
       first_network_(family.first, model.parameters, JetShape::values(1), true),
       aim_(family.aim, model.parameters, JetShape::values(1), true),

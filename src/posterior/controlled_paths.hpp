@@ -38,11 +38,8 @@ class ControlledPaths {
   template <class Visit>
   void for_each_step(Pack<T> from, Pack<T> to, Pack<T>& taken, Visit visit) const {
     Pack<T> count = 0;
-    for (Index lane = 0; lane < lanes<T>; ++lane) {
-      const T span = to[lane] - from[lane];
-      // Rounding must not add a step to a gap that is a multiple of the longest.
-      if (span > 0) count.set(lane, std::max<T>(std::ceil(span / longest_step_ - T{0.01}), 1));
-    }
+    for (Index lane = 0; lane < lanes<T>; ++lane)
+      count.set(lane, static_cast<T>(family_->steps_over(to[lane] - from[lane])));
     const Pack<T> length = (to - from) / max(count, 1);
     for (Pack<T> n = 0; any_less(n, count); n += 1)
       visit(Step{from + min(n, count) * length, if_less(n, count, length, 0), taken + n});
@@ -64,10 +61,10 @@ class ControlledPaths {
   void context_adjoint(Index row);
   void load_inputs(Pack<T> time, Lanes<T> inputs) const;
 
+  const SimulatedPosterior* family_;
   const Partition* partition_;
   ModelKernels<T>* model_;
   Index dim_;
-  T longest_step_;
   SegmentBatch<T> batch_;
   TrialEncoder<T> encoder_;
   NetworkKernel<T> first_network_, aim_, control_;

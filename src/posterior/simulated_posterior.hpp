@@ -27,6 +27,11 @@ class SimulatedPosterior final : public Posterior {
   void start(const Partition& partition, const StartingPoint& start, Parameters& parameters,
              std::span<double> points) const override;
 
+  /// How many even steps cross a `span` of typical gaps. Rounding does not change it.
+  [[nodiscard]] double steps_over(double span) const {
+    return span > 1e-5 ? std::max(std::ceil(span / longest_step - 0.01), 1.0) : 0;
+  }
+
   Index dim;
   double longest_step;  // in typical gaps
   Gru encoder;

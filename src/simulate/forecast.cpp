@@ -129,14 +129,42 @@ Matrix gather(const Communicator& comm, const Matrix& mine) {
   return Eigen::Map<const Matrix>(all.data(), std::ssize(all) / mine.cols(), mine.cols());
 }
 
-/// origin + n step, without the last digits that rounding adds to a sum of short decimals.
-double time_after(double origin, Index n, double step) {
-  const double time = origin + static_cast<double>(n) * step;
-  const double unit = std::pow(10.0, 6 - std::floor(std::log10(step)));
-  const double tidy = std::round(time * unit) / unit;
-  return std::abs(tidy - time) <= 1e-15 * (std::abs(origin) + std::abs(time)) + 1e-12 * step ? tidy
-                                                                                             : time;
-}
+/// The times of the records, from any origin. Unless given a step, monthly data go on by months.
+class Leads {
+ public:
+  Leads(const ForecastOptions& options, const Timeline& timeline, double gap) {
+    check_positive_time("horizon", options.horizon);
+    check_positive_time("step", options.step);
+    const double horizon = options.horizon.value_or(default_horizon * gap);
+    check_duration("horizon", horizon, gap);
+    step_ = options.step.value_or(std::min(gap, horizon));
+    count = std::floor(horizon / step_ + 1e-9);
+    if (count < 1) refuse("--step is {}, beyond the horizon of {}. Lower it.", step_, horizon);
+
+    if (options.step || !timeline.dated || gap < 28 || horizon > 1e6) return;
+    months_ = static_cast<int>(std::round(gap / MonthlyClock::mean_days));
+    const double whole = std::floor((horizon + 3) / (months_ * MonthlyClock::mean_days));
+    if (whole > 0) calendar_ = MonthlyClock::of(timeline.time);
+    if (calendar_) count = whole;
+  }
+
+  /// Without the last digits that rounding adds to a sum of short decimals.
+  [[nodiscard]] double time(double origin, Index lead) const {
+    if (calendar_) return calendar_->after(origin, static_cast<int>(lead) * months_);
+    const double sum = origin + static_cast<double>(lead) * step_;
+    const double unit = std::pow(10.0, 6 - std::floor(std::log10(step_)));
+    const double tidy = std::round(sum * unit) / unit;
+    return std::abs(tidy - sum) <= 1e-15 * (std::abs(origin) + std::abs(sum)) + 1e-12 * step_ ? tidy
+                                                                                              : sum;
+  }
+
+  double count = 0;
+
+ private:
+  double step_ = 0;
+  int months_ = 0;
+  std::optional<MonthlyClock> calendar_;
+};
 
 }  // namespace
 
@@ -146,15 +174,8 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
   const Model& model = fitted.model();
   const double gap = model.units.time;
   check_forecast_paths(options.paths);
-  check_positive_time("horizon", options.horizon);
-  check_positive_time("step", options.step);
-  const double horizon = options.horizon.value_or(default_horizon * gap);
-  const double step = options.step.value_or(std::min(gap, horizon));
-  check_duration("horizon", horizon, gap);
-  const double step_count = std::floor(horizon / step + 1e-9);
-  if (step_count < 1) refuse("--step is {}, beyond the horizon of {}. Lower it.", step, horizon);
-
   const Timeline& timeline = data.timeline();
+  const Leads leads(options, timeline, gap);
   std::optional<double> from;
   if (options.from) {
     from = parse_time("from", *options.from, timeline.dated,
@@ -162,9 +183,6 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
   }
   std::vector<Origin> origins = find_origins(timeline, from, gap, notify);
   if (!options.trials.empty()) keep_trials(origins, timeline, options.trials);
-  for (const Origin& origin : origins) {
-    data.check_inputs_cover(timeline.trials[origin.trial], origin.time + step_count * step);
-  }
   if (new_data == nullptr && std::ranges::any_of(origins, [&](const Origin& origin) {
         return origin.rows < timeline.trials[origin.trial].fitted.size();
       })) {
@@ -173,11 +191,14 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
 
   const Index dim = model.dim();
   const auto channels = static_cast<double>(model.channels());
-  const double cells = step_count * static_cast<double>(origins.size()) * channels;
+  const double cells = leads.count * static_cast<double>(origins.size()) * channels;
   if (cells > max_cells) {
     refuse("The forecast would have {:.3g} lines; the limit is {:.0e}. Raise --step.", cells,
            max_cells);
   }
+  const auto steps = static_cast<Index>(leads.count);
+  for (const Origin& origin : origins)
+    data.check_inputs_cover(timeline.trials[origin.trial], leads.time(origin.time, steps));
   const bool with_covariance = options.covariance && cells * channels <= max_covariances;
   if (with_covariance != options.covariance) {
     notify("/signal_covariance is left out of forecast.h5, as it is huge.");
@@ -200,7 +221,6 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
   result.has_covariance = with_covariance;
   Index diverged = 0;
   RunawayRates rates(model);
-  const auto steps = static_cast<Index>(step_count);
   const Range my_rows = comm.local_range(steps * std::ssize(origins));
   for (Index n = 0; n < std::ssize(origins); ++n) {
     const Origin& origin = origins[n];
@@ -209,7 +229,7 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
                 (times[origin.rows - 1] - times[0]) / gap, origin.trial, origin.rows - 1,
                 forcing_of(data, timeline.trials[origin.trial], model.units));
     for (Index lead = 1; lead <= steps; ++lead) {
-      const double time = time_after(origin.time, lead, step);
+      const double time = leads.time(origin.time, lead);
       paths.advance_to((time - times[0]) / gap);
       for_each_entry(view_of(paths.signals()),
                      [&](Index path, Index d) { rates.see(d, paths.signals()(path, d)); });

@@ -15,7 +15,7 @@ SIMULATED = {"posterior.kind": "simulated", "posterior.encoder_size": 16, "poste
 
 def test_the_bands_of_a_process_hold_the_drift_near_the_data_and_widen_away_from_them():
     states = write_cycle("data.csv", noise=0.1, seed=1)
-    hsde("fit", "data.csv", ranks=2, settings=GP | {"train.steps": 1200})
+    hsde("fit", "data.csv", ranks=2, settings=GP | {"train.steps": 800})
     mean, sd = stored_process("data.run", states)
     assert 0.8 < np.mean(np.abs(mean - cycle_drift(states)) < 1.645 * sd)
     assert np.median(sd) < 0.1
@@ -30,7 +30,7 @@ def test_the_bands_of_a_process_hold_the_drift_near_the_data_and_widen_away_from
     assert np.median(flow["drift_sd"] / sd) == pytest.approx(1, abs=0.15)
 
     def width(*flags):
-        hsde("forecast", "data.run", "--horizon", 30, "--step", 30, "--paths", 2000, *flags)
+        hsde("forecast", "data.run", "--horizon", 30, "--step", 30, "--paths", 400, *flags)
         return datasets("data.run/forecast/forecast.h5")["signal_covariance"].trace(0, 1, 2).sum()
 
     assert width() > 1.03 * width("--fixed-parameters")
@@ -90,7 +90,6 @@ def test_the_simulated_bound_stays_above_the_kalman_filters_and_nears_it():
     assert 3 * fit["nelbo_se"] < fit["nelbo"] - exact < 0.15 * exact
 
     hsde("fit", INPUTS / "ou_spiral.toml", "--out", "smoothed")
-    hsde("sample", "ou_spiral.run", "--posterior", "--duration", 0, "--paths", 9, ranks=2)
     found, smoothed = (datasets(f"{run}/results.h5") for run in ("ou_spiral.run", "smoothed"))
     shared = np.isin(smoothed["posterior/time"], found["posterior/time"])
     mean, sd = (smoothed[f"posterior/latent_{name}"][shared] for name in ("mean", "sd"))

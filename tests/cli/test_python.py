@@ -108,7 +108,27 @@ def test_dates_and_their_zone_are_kept():
     assert list(model.posterior().time) == list(series.index)
     ahead = model.forecast(timedelta(hours=4), timedelta(hours=1))
     assert list(ahead.time.dt.hour) == [0, 1, 3, 4]  # the clocks go forward
-    assert model.forecast(origin=series.index[30]).time[0] == series.index[31]
+    with pytest.warns(hsde.Notice, match="fitted to such rows"):
+        assert model.forecast(origin=series.index[30]).time[0] == series.index[31]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        pd.offsets.MonthBegin(),
+        pd.offsets.MonthEnd(),
+        pd.offsets.QuarterEnd(),
+        pd.offsets.YearBegin(),
+        pd.DateOffset(months=1),
+        pd.offsets.Day(30),
+    ],
+    ids=str,
+)
+def test_a_forecast_keeps_to_the_calendar(step):
+    dates = pd.date_range("1987-05-15", periods=40, freq=step)
+    model = hsde.fit(monthly(30).set_axis(dates[:30]), EXACT, progress=False)
+    assert list(model.forecast().time) == list(dates[30:])
+    assert list(model.forecast(dates[33] - dates[29]).time) == list(dates[30:34])
 
 
 def test_every_form_of_a_table_is_read_alike():
@@ -200,7 +220,7 @@ def test_ctrl_c_stops_with_a_checkpoint_from_which_the_fit_goes_on():
 import hsde, pandas
 settings = {"model.drift.hidden": [4], "train.steps": 10**8}
 try:
-    hsde.fit(pandas.read_csv("data.csv"), settings, out="run")
+    hsde.fit(pandas.read_csv("data.csv", float_precision="round_trip"), settings, out="run")
 except KeyboardInterrupt:
     steps = hsde.load("run").summary["steps"]
     model = hsde.fit("data.csv", settings | {"train.steps": steps + 5}, out="run", resume=True)

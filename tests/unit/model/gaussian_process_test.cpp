@@ -9,7 +9,7 @@ namespace {
 /// A process of one state, whose inducing points have seen the drift at `sites` through noise.
 class ProcessOfOneState : public ::testing::Test {
  protected:
-  static constexpr double amplitude = 1.7, length = 0.8, duration = 30, precision = 4;
+  static constexpr double amplitude = 1.7, length = 1.3, duration = 30, precision = 4;
 
   ProcessOfOneState() : model(spec_of(model_options(1, "gp")), plain_units(1, 1)) {
     Parameters& parameters = model.parameters;
@@ -55,7 +55,7 @@ TEST_F(ProcessOfOneState, PenaltyIsTheCollapsedBoundOfSparseRegression) {
 
 TEST_F(ProcessOfOneState, DrawsHaveThePosteriorsVarianceNearAndFar) {
   const Matrix near = Vector::LinSpaced(9, -0.9, 0.9);
-  const Matrix far = Vector::LinSpaced(40, 2.5, 60);
+  const Matrix far = Vector::LinSpaced(400, 3, 1200);
   for (const auto& [points, tolerance] : {std::pair{near, 0.05}, {far, 0.1}}) {
     const Matrix cross = explained(points, sites);
     const Vector variances =
