@@ -146,7 +146,7 @@ struct PosteriorOptions {
   int encoder_size = 100;
   std::vector<int> hidden = {100, 100};
   std::optional<double> sharpness;
-  std::optional<double> step{};
+  std::optional<double> max_step{};
 };
 
 struct CorrectionOptions {

@@ -1,7 +1,7 @@
 """Learns a stochastic differential equation from noisy, irregular time series.
 
-    model = hsde.fit(frame)
-    model.forecast(horizon=20)
+model = hsde.fit(frame)
+model.forecast(horizon=20)
 """
 
 from ._core import version as __version__

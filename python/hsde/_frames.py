@@ -64,6 +64,8 @@ def as_frame(data: Any, time: ArrayLike | None) -> pd.DataFrame:
         return data
     if np.shape(time) != (len(data),):
         raise InputError(f"time has the shape {np.shape(time)}, and the data {len(data)} rows.")
+    if "time" in data.columns:
+        raise InputError('The data have a column "time", and time= is given too. Remove one.')
     return data.set_axis(pd.Index(time, name="time"))
 
 

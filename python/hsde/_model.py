@@ -75,6 +75,10 @@ def arrays_of(arrays: Mapping[str, _core.Array]) -> dict[str, Floats]:
     return {name: floats(array.values, *array.shape) for name, array in arrays.items()}
 
 
+def identity(fitted: _core.FittedModel) -> tuple[str, str]:
+    return fitted.id(), fitted.summary()
+
+
 class Model:
     """A fitted model, with its data and their posterior. Get one from `fit` or `load`.
 
@@ -327,24 +331,33 @@ class Model:
     ) -> Report:
         """Pictures and warnings. `out` defaults to `report` in the model's run, if it has one."""
         options = _core.ReportOptions(listed(trials), listed(channels), score_parts(skip))
-        report = Report()
-        with calling(self._comm) as call, tempfile.TemporaryDirectory() as scratch:
-            run = self._run
-            fitted = None if run is None or not run.exists() else _core.load(call.comm, run)
-            if run is None or fitted is None or fitted.id() != self._fitted.id():
-                if self._comm is not None and self._comm.Get_size() > 1:
-                    raise InputError("On several ranks, a report needs a run. Fit with out=.")
-                run = Path(scratch, "model")
-                _core.save(call.comm, self._fitted, run, False)
-                fitted = _core.load(call.comm, run)
-            folder = out or (run.parent if run.suffix == ".h5" else run) / "report"
-            _core.report(call.comm, fitted, options, folder, partial(draw, report))
-        return report
+        return self._report(options, out, self._run)
 
     def plot(self, *, trials: object = None, channels: object = None) -> "Section | None":
         """The data, the posterior and a forecast, as a picture that shows in a notebook."""
-        alone = Model(self._fitted, self._comm, None)
-        return alone.report(trials=trials, channels=channels, skip=SCORES).pictures.get("series")
+        options = _core.ReportOptions(listed(trials), listed(channels), score_parts(SCORES))
+        run = self._run if self._is_shared() else None
+        return self._report(options, run and run / "plot", run).pictures.get("series")
+
+    def _is_shared(self) -> bool:
+        return self._comm is not None and self._comm.Get_size() > 1
+
+    def _report(
+        self, options: _core.ReportOptions, out: PathLike | None, run: Path | None
+    ) -> Report:
+        """It is drawn from files: those of `run`, if they are still of this model and its data."""
+        report = Report()
+        with calling(self._comm) as call, tempfile.TemporaryDirectory() as scratch:
+            stored = _core.load(call.comm, run) if run is not None and run.exists() else None
+            if run is None or stored is None or identity(stored) != identity(self._fitted):
+                if self._is_shared():
+                    raise InputError("On several ranks, a report needs a run. Fit with out=.")
+                run = Path(scratch, "model")
+                _core.save(call.comm, self._fitted, run, False)
+                stored = _core.load(call.comm, run)
+            folder = out or run / "report"
+            _core.report(call.comm, stored, options, folder, partial(draw, report))
+        return report
 
     def save(self, out: PathLike, *, force: bool = False) -> None:
         """Writes a run, which `load` and every command of the program read."""
@@ -424,4 +437,5 @@ def check(
 def load(run: PathLike, *, comm: Communicator | None = None) -> Model:
     """Opens a run's folder, whether Python or the program wrote it."""
     with calling(comm) as call:
-        return Model(_core.load(call.comm, run), comm, run)
+        fitted = _core.load(call.comm, run)
+    return Model(fitted, comm, Path(run).parent if Path(run).suffix == ".h5" else run)

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <unordered_set>
 
+#include "base/median.hpp"
 #include "base/spelling.hpp"
 #include "data/dates.hpp"
 
@@ -181,12 +182,6 @@ void check_windows_used(const std::vector<Window>& windows, const std::vector<bo
         "data.windows [{}, {}] holds no row with a value. Move it: the times run from {} to {}{}.",
         window.begin, window.end, first, last, rows.dated ? dates : "");
   }
-}
-
-/// The value that would stand at `rank` if `values` were sorted.
-double order_statistic(std::vector<double>& values, std::size_t rank) {
-  std::ranges::nth_element(values, values.begin() + static_cast<Index>(rank));
-  return values[rank];
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ std::vector<Key> keys_of(Options& options) {
       {"posterior.encoder_size", &options.posterior.encoder_size},
       {"posterior.hidden", &options.posterior.hidden},
       {"posterior.sharpness", &options.posterior.sharpness},
-      {"posterior.step", &options.posterior.step},
+      {"posterior.max_step", &options.posterior.max_step},
       {"correction.degree", &options.correction.degree},
       {"correction.gauge", &options.correction.gauge},
       {"correction.estimator", &options.correction.estimator},

@@ -267,7 +267,9 @@ void check(const PosteriorOptions& posterior) {
   between("posterior.encoder_size", posterior.encoder_size, 1, 1024);
   layers("posterior.hidden", posterior.hidden);
   positive("posterior.sharpness", posterior.sharpness);
-  positive("posterior.step", posterior.step);
+  positive("posterior.max_step", posterior.max_step);
+  if (posterior.max_step && posterior.kind != "simulated")
+    refuse(R"(posterior.max_step is for posterior.kind = "simulated". Set that, or remove it.)");
   if (posterior.kind == "simulated" && posterior.hidden.empty())
     refuse("The simulated posterior needs a hidden layer. Give posterior.hidden a width.");
 }
@@ -347,13 +349,13 @@ void check_least_squares(const Options& options) {
 }
 
 /// The Gaussian process and the simulated posterior learn from draws.
-void check_stochastic(const Options& options) {
+void check_stochastic(const Options& options, bool learns) {
   const bool process = options.model.drift.kind == "gp";
   if (!process && options.posterior.kind != "simulated") return;
   const std::string_view family =
       process ? R"(model.drift.kind = "gp")" : R"(posterior.kind = "simulated")";
   const std::string& optimizer = options.train.optimizer;
-  if (!optimizer.empty() && optimizer != "adam")
+  if (learns && !optimizer.empty() && optimizer != "adam")
     refuse(R"({} is trained by Adam. Remove train.optimizer = "{}".)", family, optimizer);
   if (process && options.train.precision == "single")
     refuse("{} needs double precision. Remove train.precision.", family);
@@ -452,7 +454,7 @@ void validate(const Options& options, bool learns) {
         "1 or 0.",
         options.correction.degree);
   }
-  if (learns) check_stochastic(options);
+  check_stochastic(options, learns);
   if (options.train.optimizer == "least_squares") check_least_squares(options);
   if (!options.train.optimizer.empty() && options.train.optimizer != "adam")
     check_deterministic(options.train, options.correction);

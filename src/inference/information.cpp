@@ -28,7 +28,9 @@ class Sensitivity {
   /// At a row whose likelihood is `site`, and that has left the state at `after`.
   void observe(const Potential& site, const Gaussian& after, Information& sums) {
     const Matrix corrected = slope_ - product(product(after.covariance, site.precision), slope_);
-    sums.matrix += product(slope_.transpose(), product(site.precision, corrected));
+    const Matrix pulled = product(site.precision, corrected);
+    for (Index k = 0; k < slope_.rows(); ++k)
+      sums.matrix.noalias() += slope_.row(k).transpose() * pulled.row(k);
     const Vector surprise = site.shift - site.precision.lazyProduct(after.mean);
     sums.score += slope_.transpose().lazyProduct(surprise);
     slope_ = corrected;

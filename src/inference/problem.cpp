@@ -92,7 +92,9 @@ void Problem::start(const Proposal& proposal, const Model* fitted) {
   points->update_ghosts();
   if (fitted == nullptr) return;
   model->parameters.copy_blocks(fitted->parameters);
-  if (fitted->parameters.size() == model->parameters.size())
+  // Offsets are laid out as the parameters, of which another family of posteriors has others.
+  if (fitted->uncertainty.offsets.size() == 0 ||
+      fitted->parameters.size() == model->parameters.size())
     model->uncertainty = fitted->uncertainty;
 }
 

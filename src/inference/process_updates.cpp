@@ -153,7 +153,8 @@ bool condition_process(Model& model, const Dataset& data, Driver& driver) {
   Information sums;
   StepLog log;
   if (!driver.run(*make_information_pass(model, features, data, sums), log)) return false;
-  process.condition(model.parameters, std::move(sums.matrix));
+  if (!process.condition(model.parameters, std::move(sums.matrix)))
+    fail(Failure::numerical, "The filter's information about the drift is not finite.");
   return true;
 }
 

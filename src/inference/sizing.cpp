@@ -67,8 +67,9 @@ double check_size(const Problem& problem) {
            longest, plan.recipe.deck.posterior.kind, max_encoded_rows);
   }
   if (problem.simulated_steps() > max_simulated_steps) {
-    refuse("A trial would take {:.3g} simulated steps; the limit is {:g}. Raise posterior.step.",
-           problem.simulated_steps(), max_simulated_steps);
+    refuse(
+        "A trial would take {:.3g} simulated steps; the limit is {:g}. Raise posterior.max_step.",
+        problem.simulated_steps(), max_simulated_steps);
   }
   const Index numbers = problem.point_numbers();
   const Index parameters = problem.model->parameters.size();

@@ -162,11 +162,6 @@ LinearSystem system_of(const Model& model) {
   return SystemLayout(model).read(model.parameters.values());
 }
 
-void system_of_adjoint(const Model& model, const LinearSystem& system_gradient,
-                       std::span<double> gradient) {
-  SystemLayout(model).read_adjoint(model.parameters.values(), system_gradient, gradient);
-}
-
 void set_system(Model& model, const LinearSystem& system) {
   const std::span<double> values = model.parameters.values(), floors = model.parameters.floors();
   SystemLayout(model).write(system, values);

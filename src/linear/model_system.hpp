@@ -44,10 +44,6 @@ class SystemLayout {
 
 [[nodiscard]] LinearSystem system_of(const Model& model);
 
-/// Adds to `gradient`, in fixed blocks too.
-void system_of_adjoint(const Model& model, const LinearSystem& system_gradient,
-                       std::span<double> gradient);
-
 /// As SystemLayout::write. Floors that lie above the new values are lowered to them.
 void set_system(Model& model, const LinearSystem& system);
 

@@ -107,7 +107,7 @@ void fill_in(PosteriorOptions& posterior, const TrialTimes& trial_times, const M
     unless_given(posterior.sharpness, 1.3 / (gap * gap));
     return;
   }
-  if (posterior.kind == "simulated") return unless_given(posterior.step, gap / 8);
+  if (posterior.kind == "simulated") return unless_given(posterior.max_step, gap / 8);
   const bool dense = is_dense(trial_times);
   const bool small = *model.latent_dim <= 16;
   unless_given(posterior.covariance, small || model.diffusion.kind == "full" ? "full" : "diagonal");

@@ -139,7 +139,7 @@ PosteriorSpec spec_of(const PosteriorOptions& posterior, const ModelSpec& model)
        {"amortized",
         AmortizedSpec{posterior.encoder_size, posterior.hidden, posterior.sharpness.value_or(0)}},
        {"simulated",
-        SimulatedSpec{posterior.encoder_size, posterior.hidden, posterior.step.value_or(0)}}});
+        SimulatedSpec{posterior.encoder_size, posterior.hidden, posterior.max_step.value_or(0)}}});
 }
 
 CorrectionSpec spec_of(const CorrectionOptions& correction) {

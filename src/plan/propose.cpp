@@ -83,6 +83,7 @@ Options inference_options(const Recipe& run, const std::vector<std::filesystem::
   options.data.holdout_trials = {};
   options.model = fitted.model;
   options.posterior = run.given.posterior;
+  options.posterior.max_step.reset();
   options.posterior.kind = fitted.posterior.kind == "exact" ? "exact" : "elements";
   options.correction.degree = fitted.correction.degree;
   options.correction.gauge = fitted.correction.gauge;
@@ -106,7 +107,9 @@ Options inference_options(const Recipe& run, const std::vector<std::filesystem::
       refuse(R"(The run has no encoder of that kind. Leave posterior.kind at "elements".)");
     }
     if (options.posterior.kind == "simulated") options.train.optimizer = "adam";
+    const std::optional<double> max_step = options.posterior.max_step;
     options.posterior = fitted.posterior;
+    if (max_step) options.posterior.max_step = max_step;
     options.train.steps = 0;
   }
   validate(options, false);

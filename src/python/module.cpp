@@ -67,6 +67,8 @@ void define_runtime(py::module_& module) {
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(thrown);
+    } catch (const RankError& error) {
+      PyErr_SetString(PyExc_RuntimeError, error.what());
     } catch (const Error& error) {
       const py::object raised =
           py::module_::import("hsde._errors")

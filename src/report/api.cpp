@@ -15,8 +15,17 @@ void report(
   out.lock();
   compute_report(model.contents(), options, out.subfolder(report_numbers));
   out.remove(report_files);
-  out.write(report_files, model.id(),
-            [&] { ranks.on_root([&] { draw(results, out / report_numbers); }); });
+  const auto draw_or_fail = [&] {
+    try {
+      draw(results, out / report_numbers);
+    } catch (const Error&) {
+      throw;
+    } catch (const std::exception& error) {  // the other ranks must hear of it
+      if (ranks.size() == 1) throw;
+      fail(Failure::io, "Cannot draw the report: {}", error.what());
+    }
+  };
+  out.write(report_files, model.id(), [&] { ranks.on_root(draw_or_fail); });
 }
 
 }  // namespace hsde

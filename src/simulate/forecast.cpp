@@ -25,6 +25,7 @@ struct Origin {
   Index trial = 0;
   Index rows = 0;  // of the trial, up to the origin
   double time = 0;
+  double row_time = 0;  // of the last of those
 };
 
 std::vector<Origin> find_origins(const Timeline& timeline, std::optional<double> from, double gap,
@@ -37,7 +38,8 @@ std::vector<Origin> find_origins(const Timeline& timeline, std::optional<double>
         from ? std::upper_bound(times.begin(), times.end(), *from + 1e-9 * gap) - times.begin()
              : trial.fitted.size();
     if (rows == 0) continue;
-    origins.push_back({n, rows, std::max(from.value_or(-HUGE_VAL), times[rows - 1])});
+    origins.push_back(
+        {n, rows, std::max(from.value_or(-HUGE_VAL), times[rows - 1]), times[rows - 1]});
     check_duration("from", origins.back().time - times[rows - 1], gap);
   }
   if (origins.empty()) {
@@ -141,26 +143,35 @@ class Leads {
     count = std::floor(horizon / step_ + 1e-9);
     if (count < 1) refuse("--step is {}, beyond the horizon of {}. Lower it.", step_, horizon);
 
-    if (options.step || !timeline.dated || gap < 28 || horizon > 1e6) return;
+    if (options.step || !timeline.dated || gap < 28 || horizon > farthest_date) return;
     months_ = static_cast<int>(std::round(gap / MonthlyClock::mean_days));
-    const double whole = std::floor((horizon + 3) / (months_ * MonthlyClock::mean_days));
+    // A month may be three days shorter than the mean.
+    const double whole =
+        options.horizon ? std::floor((horizon + 3) / (months_ * MonthlyClock::mean_days)) : count;
     if (whole > 0) calendar_ = MonthlyClock::of(timeline.time);
     if (calendar_) count = whole;
   }
 
   /// Without the last digits that rounding adds to a sum of short decimals.
-  [[nodiscard]] double time(double origin, Index lead) const {
-    if (calendar_) return calendar_->after(origin, static_cast<int>(lead) * months_);
-    const double sum = origin + static_cast<double>(lead) * step_;
+  [[nodiscard]] double time(const Origin& origin, Index lead) const {
+    if (calendar_ && origin.time - origin.row_time < farthest_date) {
+      int passed = 0;
+      while (calendar_->after(origin.row_time, passed + months_) <= origin.time) passed += months_;
+      return calendar_->after(origin.row_time, passed + static_cast<int>(lead) * months_);
+    }
+    const double sum = origin.time + static_cast<double>(lead) * step_;
     const double unit = std::pow(10.0, 6 - std::floor(std::log10(step_)));
     const double tidy = std::round(sum * unit) / unit;
-    return std::abs(tidy - sum) <= 1e-15 * (std::abs(origin) + std::abs(sum)) + 1e-12 * step_ ? tidy
-                                                                                              : sum;
+    return std::abs(tidy - sum) <= 1e-15 * (std::abs(origin.time) + std::abs(sum)) + 1e-12 * step_
+               ? tidy
+               : sum;
   }
 
   double count = 0;
 
  private:
+  static constexpr double farthest_date = 1e6;  // days ahead
+
   double step_ = 0;
   int months_ = 0;
   std::optional<MonthlyClock> calendar_;
@@ -198,7 +209,7 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
   }
   const auto steps = static_cast<Index>(leads.count);
   for (const Origin& origin : origins)
-    data.check_inputs_cover(timeline.trials[origin.trial], leads.time(origin.time, steps));
+    data.check_inputs_cover(timeline.trials[origin.trial], leads.time(origin, steps));
   const bool with_covariance = options.covariance && cells * channels <= max_covariances;
   if (with_covariance != options.covariance) {
     notify("/signal_covariance is left out of forecast.h5, as it is huge.");
@@ -229,7 +240,7 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
                 (times[origin.rows - 1] - times[0]) / gap, origin.trial, origin.rows - 1,
                 forcing_of(data, timeline.trials[origin.trial], model.units));
     for (Index lead = 1; lead <= steps; ++lead) {
-      const double time = leads.time(origin.time, lead);
+      const double time = leads.time(origin, lead);
       paths.advance_to((time - times[0]) / gap);
       for_each_entry(view_of(paths.signals()),
                      [&](Index path, Index d) { rates.see(d, paths.signals()(path, d)); });

@@ -225,7 +225,7 @@ SamplePaths sample(const Fitted& fitted, const Dataset& data, const SampleOption
     simulate_prior(model, options, recording);
   }
 
-  SamplePaths paths = recording.take(data, options.posterior && data.timeline().dated);
+  SamplePaths paths = recording.take(data, follows_trial && data.timeline().dated);
   if (paths.diverged > 0) {
     notify(fmt::format(
         R"({} of {} paths diverged, and are not finite from there on. The drift "neural" )"

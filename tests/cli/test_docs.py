@@ -10,11 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import INPUTS, PROGRAM, ROOT, code_blocks, hsde
+from harness import INPUTS, PROGRAM, ROOT, code_blocks, error_of, hsde
+from runs import write_series
 
+TASKS = ("forecast", "counts", "models", "equations", "tutorial_rom", "five_methods")
+MANUAL = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")])
 PAGES = [
     ROOT / "README.md",
-    *(ROOT / f"docs/{page}.md" for page in ("models", "equations", "tutorial_rom")),
+    *(ROOT / f"docs/{page}.md" for page in TASKS),
 ]
 
 BRIEF_PROGRAM = f"""#!/bin/sh
@@ -76,6 +79,44 @@ def test_every_command_of_the_page_runs(page, tmp_path):
     assert set(shown) <= set(Path("commands").read_text().split())
     if "jobs/quickstart.sh" in script:
         assert Path("quickstart.run/report/report.html").exists()
+
+
+def test_every_deck_that_is_shown_lacks_only_its_data():
+    decks = [block for page in MANUAL for block in code_blocks(page, "toml")]
+    assert len(decks) > 5
+    for deck in decks:
+        Path("deck.toml").write_text(deck)
+        assert "absent.csv" in error_of(
+            hsde("check", "deck.toml", "--data", "absent.csv", expect=2)
+        )
+
+
+def test_the_reference_pages_snippets_and_commands_run():
+    write_series("data.csv", [20, 13])
+    Path("counts.csv").write_text(Path("data.csv").read_text().replace("y0", "prey"))
+    hsde("fit", "counts.csv", settings={"model.drift.kind": "linear"})
+    np.savez("trials.npz", y=np.random.default_rng(0).normal(size=(2, 9, 3)), t=np.arange(9))
+    for page in ("data", "files"):
+        for block in code_blocks(ROOT / f"docs/{page}.md", "python"):
+            subprocess.run([sys.executable, "-c", block], check=True)
+    assert "2: 0, 1" in hsde("check", "series.h5").stdout
+
+    # The tutorial runs the commands that need a basis or an input.
+    pages = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("predict", "report"))
+    lines = re.findall(r"^    hsde (?!.*(?:--probe|--vary))(.*)", pages, re.M)
+    assert len(lines) >= 5
+    for line in lines:
+        hsde(*re.sub(r"\w+\.csv", "counts.csv", line).replace("RUN", "counts.run").split())
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.stem)
+def test_every_link_leads_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([\w./]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-").lower() for t in titles]
 
 
 def test_each_command_has_an_example_with_its_own_flags():

@@ -17,7 +17,7 @@ def test_the_bands_of_a_process_hold_the_drift_near_the_data_and_widen_away_from
     states = write_cycle("data.csv", noise=0.1, seed=1)
     hsde("fit", "data.csv", ranks=2, settings=GP | {"train.steps": 800})
     mean, sd = stored_process("data.run", states)
-    assert 0.8 < np.mean(np.abs(mean - cycle_drift(states)) < 1.645 * sd)
+    assert np.mean(np.abs(mean - cycle_drift(states)) < 1.645 * sd) > 0.8
     assert np.median(sd) < 0.1
     outside = 2.5 * states / np.linalg.norm(states, axis=1, keepdims=True)
     assert stored_process("data.run", outside)[1].min() > 5 * np.median(sd)
@@ -74,7 +74,7 @@ def test_a_process_takes_inputs_counts_and_new_data():
         ({"model.drift.inducing_points": 10}, "does not use it"),
         (SIMULATED | {"train.optimizer": "natural"}, "trained by Adam"),
         (SIMULATED | {"posterior.hidden": []}, "hidden layer"),
-        (SIMULATED | {"posterior.step": 1e-9}, "Raise posterior.step"),
+        (SIMULATED | {"posterior.max_step": 1e-9}, "Raise posterior.max_step"),
     ],
 )
 def test_what_they_cannot_do_is_refused(settings, cause):
@@ -109,7 +109,7 @@ def test_simulated_marginals_can_have_two_modes():
         "model.diffusion.scale": 0.9,
         "model.observation.noise": 0.3,
         "model.fixed": '["drift", "diffusion", "observation", "initial"]',
-        "posterior.step": 0.05,
+        "posterior.max_step": 0.05,
         "train.steps": 600,
     }
     hsde("fit", "data.csv", settings=settings)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tomllib
+import warnings
 from datetime import timedelta
 from pathlib import Path
 
@@ -129,6 +130,8 @@ def test_a_forecast_keeps_to_the_calendar(step):
     model = hsde.fit(monthly(30).set_axis(dates[:30]), EXACT, progress=False)
     assert list(model.forecast().time) == list(dates[30:])
     assert list(model.forecast(dates[33] - dates[29]).time) == list(dates[30:34])
+    if step != pd.offsets.Day(30):
+        assert model.forecast(origin=dates[31] + timedelta(days=1)).time[0] == dates[32]
 
 
 def test_every_form_of_a_table_is_read_alike():
@@ -172,7 +175,7 @@ def test_equations_inputs_parameters_and_the_drift():
     assert (k, gain) == pytest.approx((0.5, 2), rel=0.05)
     x = np.array([-1.0, 3.0])
     np.testing.assert_allclose(model.drift(x, [0.5]), k * (gain * 0.5 - x))
-    assert (0 < model.drift_sd(x, [0.5])).all()
+    assert (model.drift_sd(x, [0.5]) > 0).all()
     later = pd.DataFrame({"time": [199, 240], "u": [1.0, 1.0]})
     assert model.forecast(30, 30, inputs=later)["mean"][0] == pytest.approx(gain, abs=0.05)
 
@@ -214,6 +217,24 @@ def test_the_report_shows_in_a_notebook_and_keeps_names_as_text():
     assert Path("run/report/report.html").exists()
 
 
+def test_a_report_is_of_its_own_data_after_its_folder_has_been_used_again():
+    model = hsde.fit(monthly(), EXACT, progress=False)
+    first = model.infer(monthly()[:30], out="new", progress=False)
+    model.infer(monthly()[30:], out="new", progress=False)
+    skip = ["nelbo", "filter", "forecast", "spectra"]
+    assert first.report(skip=skip).pictures["series"] == first.plot()
+
+
+def test_an_inference_keeps_the_uncertainty_of_a_drift_that_had_an_encoder():
+    write_series("data.csv", [9, 8])
+    settings = {"model.drift.kind": "gp", "posterior.kind": "simulated", "train.steps": 120}
+    model = hsde.fit("data.csv", settings | {"posterior.hidden": [8]}, progress=False)
+    assert (model.drift_sd([0, 1]) > 0).all()
+    with warnings.catch_warnings(action="ignore"):
+        inferred = model.infer("data.csv", {"train.steps": 5}, progress=False)
+    np.testing.assert_array_equal(inferred.drift_sd([0, 1]), model.drift_sd([0, 1]))
+
+
 def test_ctrl_c_stops_with_a_checkpoint_from_which_the_fit_goes_on():
     write_series("data.csv", [20, 13])
     script = """
@@ -248,7 +269,7 @@ assert shared.summary["ranks"] == team.size
 alone = hsde.fit(frame, settings, progress=False)
 pandas.testing.assert_frame_equal(shared.forecast(), alone.forecast(), rtol=1e-6)
 report = shared.report(skip=["nelbo", "filter", "forecast", "spectra"])
-assert bool(report.page) == (team.rank == 0)
+assert bool(report.page) == bool(shared.plot()) == (team.rank == 0)
 try:
     hsde.fit(frame[:0].reindex([0]), comm=team)
 except hsde.InputError:
@@ -266,6 +287,7 @@ def test_the_program_still_runs_from_a_python_that_has_started_mpi():
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_every_snippet_of_the_page_runs(page):
     os.symlink(INPUTS, "inputs")
+    os.symlink(INPUTS / "data/predator_prey.csv", "counts.csv")
     blocks = code_blocks(ROOT / page, "python")
     assert blocks
     python("".join(block for block in blocks if "mpi4py" not in block))

@@ -138,17 +138,19 @@ Vector GaussianProcess::amplitudes(const Parameters& parameters) const {
   return as_matrix(parameters[log_amplitudes]).array().exp();
 }
 
-void GaussianProcess::condition(Parameters& parameters, Matrix information) const {
+bool GaussianProcess::condition(Parameters& parameters, Matrix information) const {
   const Index size = inducing.rows;
   const Vector prior =
       amplitudes(parameters).array().pow(-2).replicate(1, size).reshaped<Eigen::RowMajor>();
   information.diagonal() += prior;
   const Matrix root = lower_inverse(covariance_root(information));  // the covariance is R^T R
+  if (!root.allFinite()) return false;
   for (Index first = 0; first < root.cols(); first += size) {
     const Matrix own = root.middleCols(first, size);
     as_matrix(parameters[covariances]).middleRows(first, size) = product(own.transpose(), own);
   }
   as_matrix(parameters[offsets]) = product(balanced_normals(root.rows()), root);
+  return true;
 }
 
 // With S = diag(s), S (G G^T)^-1 S = E diag(beta) E^T and Phi the integral of phi phi^T, it is

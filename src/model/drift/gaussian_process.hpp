@@ -32,8 +32,9 @@ class GaussianProcess {
 
   /// phi = L^-1 k(Z, .), at the present lengths.
   [[nodiscard]] std::function<Vector(const Vector&)> features(const Parameters& parameters) const;
-  /// Sets the covariance of C from the data's `information` [K M, K M] about it.
-  void condition(Parameters& parameters, Matrix information) const;
+  /// Sets the covariance of C from the data's `information` [K M, K M] about it. If that is not
+  /// finite, it returns false and changes nothing.
+  bool condition(Parameters& parameters, Matrix information) const;
 
   /// What the best Gaussian posterior of C adds to the nELBO at its mean. Adds its gradient.
   double penalty(const Parameters& parameters, std::span<double> gradient) const;

@@ -174,6 +174,7 @@ TEST(DeckKeys, CoverTheMembersInOrder) {
       end = begin + sizeof(T);
     };
     std::visit(follows, key.member);
+    if (key.name == "data.encoding") follows(&options.data.texts);                     // no key
     if (key.name == "model.drift.excluded_terms") follows(&options.model.drift.user);  // no key
   }
   EXPECT_LT(reinterpret_cast<std::uintptr_t>(&options + 1) - end, alignof(Options));

@@ -55,7 +55,7 @@ TEST(ModelSystem, HasTheGradientOfItsDifferences) {
     LinearSystem by_system;
     likelihood.evaluate(system_of(*model), &by_system);
     Numbers gradient(model->parameters.size());
-    system_of_adjoint(*model, by_system, gradient);
+    SystemLayout(*model).read_adjoint(model->parameters.values(), by_system, gradient);
     for (Index i = 0; i < model->parameters.size(); ++i) {
       const auto moved = [&](double step) {
         model->parameters.values()[i] += step;

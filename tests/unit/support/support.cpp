@@ -214,7 +214,7 @@ Options problem_options(const std::string& posterior, const std::string& drift, 
     options.posterior.encoder_size = 3;
     options.posterior.hidden = {4};
     options.posterior.sharpness = 6;
-    options.posterior.step = 0.4 * awkward_moments(1).typical_gap;
+    options.posterior.max_step = 0.4 * awkward_moments(1).typical_gap;
   }
   return options;
 }
