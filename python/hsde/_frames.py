@@ -52,7 +52,7 @@ def as_frame(data: Any, time: ArrayLike | None) -> pd.DataFrame:
     if isinstance(data, pd.Series):
         data = data.to_frame("y" if data.name is None else data.name)
     if not isinstance(data, pd.DataFrame):
-        values = np.ma.filled(np.ma.asarray(data, dtype=float), np.nan)
+        values = np.where(getattr(data, "mask", False), np.nan, np.asarray(data, dtype=float))
         if values.ndim not in (1, 2):
             raise InputError(f"The array has the shape {values.shape}. Give [rows, channels].")
         if time is None:
