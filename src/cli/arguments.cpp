@@ -156,7 +156,9 @@ void define(CLI::App& app, ForecastCommand& forecast) {
   add_overrides(app, forecast.overrides);
   add_inputs(app, forecast.overrides.input_files);
   add_probes(app, forecast.overrides);
-  app.add_option("--horizon", options.horizon, "How far ahead (default: ten typical gaps)");
+  app.add_option(
+      "--horizon", options.horizon,
+      "How far ahead, in the data's time; for dates, in days (default: ten typical gaps)");
   app.add_option("--step", options.step, "The time between records (default: the typical gap)");
   app.add_option("--from", options.from, "The origin (default: each trial's last fitted row)")
       ->type_name("TIME");

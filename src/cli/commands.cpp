@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include <algorithm>
 #include "cli/drawing.hpp"
+#include "data/dates.hpp"
 #include "simulate/synthetic/synthetic.hpp"
 #include "store/predictions.hpp"
 
@@ -55,7 +57,13 @@ class Commands {
 
   int operator()(const ForecastCommand& command) const {
     const Output out = output_of(command, "forecast");
-    forecast(comm_->get(), model_of(command), command.options, command.overrides, out);
+    const Forecast mine =
+        forecast(comm_->get(), model_of(command), command.options, command.overrides, out);
+    const double first = -comm_->max(mine.time.empty() ? -HUGE_VAL : -std::ranges::min(mine.time));
+    const double last = comm_->max(mine.time.empty() ? -HUGE_VAL : std::ranges::max(mine.time));
+    console_->print(fmt::format("The forecast has {} time(s), from {} to {}.",
+                                comm_->sum(std::ssize(mine.time)), format_time(first, mine.dated),
+                                format_time(last, mine.dated)));
     return wrote(out.folder);
   }
 

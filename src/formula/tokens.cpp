@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/fail.hpp"
+#include "base/spelling.hpp"
 
 namespace hsde {
 namespace {
@@ -17,6 +18,12 @@ bool is_letter(unsigned char byte) {
 /// Not a later byte of a character of UTF-8.
 bool starts_character(unsigned char byte) {
   return (byte & 0xC0U) != 0x80;
+}
+
+/// The bytes of the `line` before its ~, if they can only be the name of a channel; else 0.
+std::size_t channel_length(std::string_view line) {
+  const std::size_t end = line.find_first_of("~`=;#\n");
+  return end != std::string_view::npos && line[end] == '~' ? end : 0;
 }
 
 }  // namespace
@@ -63,8 +70,14 @@ Token Tokens::read() {
   Token token{end, "", 0, place_};
   if (rest.empty()) return token;
   std::size_t length = 1;
-  // A dash of a word processor would pass for a letter.
-  if (rest.starts_with("\u2212") || rest.starts_with("\u2013")) {
+  if (next_.kind == end_of_line && channel_length(rest) > 0) {
+    length = channel_length(rest);
+    std::string_view channel = trim(rest.substr(0, length));
+    if (channel.size() > 2 && channel.starts_with('"') && channel.ends_with('"'))
+      channel = channel.substr(1, channel.size() - 2);
+    token = {name, std::string(channel), 0, place_};
+  } else if (rest.starts_with("\u2212") || rest.starts_with("\u2013")) {
+    // A dash of a word processor would pass for a letter.
     token = {symbol, "-", 0, place_};
     length = 3;
   } else if (is_letter(rest[0])) {
@@ -91,7 +104,9 @@ Token Tokens::read() {
     token = {symbol, length == 2 ? "^" : std::string(1, rest[0]), 0, place_};
     open_ += token.is('(') ? 1 : token.is(')') ? -1 : 0;
   } else {
-    refuse_at(place_, "this sign has no meaning here.");
+    refuse_at(
+        place_,
+        "this sign has no meaning here. Put a name that has signs or spaces between `backticks`.");
   }
   place_ += length;
   return token;

@@ -131,7 +131,7 @@ std::string describe_plan(const Training& training, bool provisional) {
   line("trials", fmt::format("{}: {}", trial_times.ids.size(), listed(trial_times.ids)));
   line("channels", fmt::format("{}: {}", data.channels().size(), listed(data.channels())));
   line("observations",
-       fmt::format("{}, with {} missing; {} more held out", rows,
+       fmt::format("{}, with {} missing; {} more held out; rows without a value do not count", rows,
                    counted(rows * problem.model->channels() - problem.values, "cell"),
                    std::ssize(trial_times.time) - rows));
   text += describe_times(trial_times, data.timeline());

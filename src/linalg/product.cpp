@@ -72,6 +72,29 @@ void multiply_panels(Lanes<T> c, View<const Entry> a, ConstLanes<T> b, Store sto
   }
 }
 
+/// For an `a` that outgrows the cache. A block of it at a time is copied in the order of its use,
+/// and so is each panel of `b`, whose rows would each lie on a page of their own.
+template <class T>
+void multiply_in_blocks(Lanes<T> c, Shared<T> a, ConstLanes<T> b, Store store) {
+  constexpr Index height = 128, depth = 128;
+  std::array<T, height * depth> block;
+  std::array<Pack<T>, depth * tile_cols> panel;
+  for (Index k = 0; k < a.cols; k += depth) {
+    const Index inner = std::min(depth, a.cols - k);
+    const Store how = k > 0 && store == Store::assign ? Store::add : store;
+    for (Index i = 0; i < a.rows; i += height) {
+      const auto left = View<T>::dense(block.data(), std::min(height, a.rows - i), inner);
+      for_each_entry(left, [&](Index r, Index s) { left(r, s) = a(i + r, k + s); });
+      for (Index j = 0; j < c.cols; j += tile_cols) {
+        const auto right = Lanes<T>::dense(panel.data(), inner, std::min(tile_cols, c.cols - j));
+        assign(right, b.middle_rows(k, inner).columns(j, right.cols));
+        multiply_panels<T, T>(c.middle_rows(i, left.rows).columns(j, right.cols), left, right, how,
+                              false);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -81,6 +104,7 @@ void multiply(Lanes<T> c, ConstLanes<T> a, ConstLanes<T> b, Store store) {
 
 template <class T>
 void multiply(Lanes<T> c, Shared<T> a, ConstLanes<T> b, Store store) {
+  if (a.size() > 128 * 128 && c.cols >= 64) return multiply_in_blocks(c, a, b, store);
   multiply_panels(c, a, b, store, false);
 }
 

@@ -76,7 +76,7 @@ std::string short_name(const Structure& structure, Index channels, double gap) {
   std::vector<std::string> terms;
   if (structure.trend != Trend::none) terms.emplace_back(trends[static_cast<int>(structure.trend)]);
   for (const Cycle& cycle : structure.cycles) {
-    terms.push_back("cycle " + (cycle.exact ? fmt::format("={:.4g}", cycle.period * gap)
+    terms.push_back("cycle " + (cycle.exact ? fmt::format("{:.4g} (fixed)", cycle.period * gap)
                                             : three_figures(cycle.period * gap)));
     if (cycle.harmonics > 1) terms.back() += fmt::format(" x{}", cycle.harmonics);
   }

@@ -92,8 +92,7 @@ Proposal propose_mechanism(const Dataset& data, const Options& given) {
   }
   if (!undeclared.empty()) {
     proposal.warnings.push_back(fmt::format(
-        "The deck says nothing of {}, so each is a parameter to be learned. Is one misspelt?",
-        first_few(undeclared)));
+        "Taken for parameters, as no state or column has their names: {}.", first_few(undeclared)));
   }
   return proposal;
 }

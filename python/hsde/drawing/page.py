@@ -41,6 +41,10 @@ class Section:
     caption: str
     image: str = field(repr=False)  # a PNG file in base 64
 
+    def save(self, path: str | Path) -> None:
+        """As a PNG file."""
+        Path(path).write_bytes(self._repr_png_())
+
     def _repr_png_(self) -> bytes:
         return base64.b64decode(self.image)
 

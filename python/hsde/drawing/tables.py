@@ -75,7 +75,10 @@ def candidates(run: Run) -> list[Table]:
     for held_out, score in ((False, "penalised -log p(y)"), (True, "CRPS on held-out rows")):
         entries = [c for c in run.summary.get("candidates", []) if c["held_out"] == held_out]
         if rows := [[c["name"], str(c["states"]), number(c["score"])] for c in entries]:
-            found.append(Table(["model", "states", score], rows, "Lower is better."))
+            note = " The fit held these rows out only to choose; the unit is a channel's spread."
+            found.append(
+                Table(["model", "states", score], rows, "Lower is better." + note * held_out)
+            )
     return found
 
 

@@ -99,6 +99,13 @@ TEST(Formula, AnErrorShowsItsPlace) {
   }
 }
 
+TEST(Formula, AChannelIsNamedAsInItsTable) {
+  for (const std::string name : {"Water temp (°C)", "\"Water temp (°C)\"", "`Water temp (°C)`"}) {
+    const ParsedEquations parsed = parse_equations("dx = -x dt;  " + name + " ~ normal(x, 1)");
+    EXPECT_EQ(parsed.laws.at(0).channel, "Water temp (°C)");
+  }
+}
+
 TEST(Formula, AnyTextIsAModelOrGetsAnError) {
   const std::string model =
       "f = b * S * I / `N 0`\ndS = -f dt + dose(A)\ndI = (f - g * I^2) dt + s * I dW1 # noise\n"

@@ -37,11 +37,12 @@ struct Operand {
 
 TYPED_TEST(Core, ProductsMatchEigenAndStayWithinTheirViews) {
   using T = TypeParam;
-  for (const Index rows : {1, 2, 3, 4, 7, 8, 15, 43}) {
-    for (const Index cols : {1, 2, 3, 4, 5, 6, 11}) {
+  for (const Index rows : {1, 2, 3, 4, 7, 8, 15, 43, 131}) {
+    const bool in_blocks = rows > 128;
+    for (const Index cols : in_blocks ? std::vector{65} : std::vector{1, 2, 3, 4, 5, 6, 11}) {
       for (int variant = 0; variant < 24; ++variant) {
         SCOPED_TRACE(fmt::format("{} x {}, variant {}", rows, cols, variant));
-        const Index inner = (rows > 8 ? 10 : 1) + (rows + cols + variant / 2) % 6;
+        const Index inner = (in_blocks ? 130 : rows > 8 ? 10 : 1) + (rows + cols + variant / 2) % 6;
         const Operand<T> a(this->samples, rows, inner, (variant & 1) != 0);
         const Operand<T> b(this->samples, inner, cols, (variant & 2) != 0);
         const Operand<T> c(this->samples, rows, cols, (variant & 4) != 0);

@@ -75,7 +75,7 @@ TEST(StructureSearch, FindsASeasonAndItsHarmonics) {
   const Structure found = found_in(144, [&](double t) {
     return 0.03 * t + wave(t, 12) + 0.6 * wave(t, 6, 1) + 0.4 * wave(t, 4, 2) + 0.2 * normal();
   });
-  EXPECT_EQ(short_name(found, 1), "slope + cycle =12 x3");
+  EXPECT_EQ(short_name(found, 1), "slope + cycle 12 (fixed) x3");
 }
 
 TEST(StructureSearch, FindsARandomWalkAndASlopeThatWalks) {
