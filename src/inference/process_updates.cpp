@@ -59,9 +59,7 @@ Occupation occupation_of(const Problem& problem, Marginals<double>& marginals, I
   const Model& model = *problem.model;
   const Index dim = model.dim();
   const StratifiedTimes times(problem, count, step);
-  const Matrix inverse = lower_inverse(model.diffusion.factor(model.parameters));
-  Occupation occupation{Matrix::Zero(count, dim + model.inputs()), times.duration,
-                        product(inverse.transpose(), inverse)};
+  Occupation occupation{Matrix::Zero(count, dim + model.inputs()), times.duration};
   const auto& segments = problem.partition.mesh.segments;
   std::vector<Range> runs;
   for (Index i = 0; i < std::ssize(segments); ++i) {
@@ -133,7 +131,8 @@ void place_process(Problem& problem, const StartingPoint& start) {
   GuessedMarginals guess(problem.partition, start);
   const Index count = process->sites.rows;
   process->place(problem.model->parameters, occupation_of(problem, guess, 4 * count, 0).points);
-  process->survey(problem.model->parameters, occupation_of(problem, guess, count, 0));
+  process->survey(problem.model->parameters, problem.model->diffusion,
+                  occupation_of(problem, guess, count, 0));
 }
 
 void survey_process(Problem& problem, std::int64_t step) {
@@ -144,7 +143,8 @@ void survey_process(Problem& problem, std::int64_t step) {
   problem.points->update_ghosts();
   ModelKernels<double> kernels(model);
   const auto marginals = problem.posterior->marginals(problem.partition, kernels, draws);
-  process->survey(model.parameters, occupation_of(problem, *marginals, process->sites.rows, step));
+  process->survey(model.parameters, model.diffusion,
+                  occupation_of(problem, *marginals, process->sites.rows, step));
 }
 
 bool condition_process(Model& model, const Dataset& data, Driver& driver) {

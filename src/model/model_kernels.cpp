@@ -1,3 +1,4 @@
+#include "model/drift/gaussian_process.hpp"
 #include "model/model.hpp"
 
 namespace hsde {
@@ -66,7 +67,11 @@ double ModelKernels<T>::penalty(std::span<double> gradient) {
   const double of_initial = initial.penalty();
   for (const Slot slot : {model->initial.mean, model->initial.precision_factor})
     parameters.flush_gradient(gradient, slot);
-  return of_initial + model->drift->penalty(model->parameters, gradient) +
+  const GaussianProcess* const process = model->drift->process();
+  return of_initial +
+         (process != nullptr ? process->penalty(model->parameters, model->diffusion, gradient)
+                             : 0) +
+         model->drift->penalty(model->parameters, gradient) +
          model->diffusion.penalty(model->parameters, gradient) +
          model->likelihood->penalty(model->parameters, gradient);
 }

@@ -111,7 +111,7 @@ def drift_bands(bench: Bench) -> None:
     rows = []
     for noise in (0.05, 0.2):
         held, near, far = [], [], []
-        for seed in range(6):
+        for seed in range(10, 20):
             states = write_cycle("cycle.csv", noise, seed)
             run = bench.fit(Path("cycle.csv"), f"cycle {noise} {seed}", {"model.drift.kind": "gp"})
             mean, sd = stored_process(run, states)

@@ -31,7 +31,7 @@ std::unique_ptr<Drift> make_drift(const NeuralSpec& spec, const ModelSpec& model
 }  // namespace
 
 double Drift::penalty(const Parameters& parameters, std::span<double> gradient) const {
-  double total = process() != nullptr ? process()->penalty(parameters, gradient) : 0;
+  double total = 0;
   for (const WeightPrior& prior : priors) total += prior.penalty(parameters, gradient);
   return total;
 }

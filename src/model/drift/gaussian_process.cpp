@@ -24,6 +24,35 @@ Matrix normal_matrix(Index pair, Index index, Index rows, Index cols) {
   return Matrix::NullaryExpr(rows, cols, [&](Index i, Index j) { return z(i * cols + j)[0]; });
 }
 
+/// Minus the log of a prior under which the logarithms in `slot` are alike. Adds its gradient.
+/// Without it, few data overfit a scale for each coordinate, and the bands are too narrow.
+double pool(const Parameters& parameters, Slot slot, std::span<double> gradient) {
+  constexpr double precision = 9;
+  const Vector deviations =
+      as_matrix(parameters[slot]).array() - as_matrix(parameters[slot]).mean();
+  as_matrix(slot.in(gradient.data())) += precision * deviations;
+  return precision * deviations.squaredNorm() / 2;
+}
+
+/// The inverse of G G^T.
+Matrix precision_of(const Diffusion& diffusion, const Parameters& parameters) {
+  const Matrix inverse = lower_inverse(diffusion.factor(parameters));
+  return product(inverse.transpose(), inverse);
+}
+
+/// From `moment` = G_bar G^T, to the parameters of linalg/factor.hpp.
+void add_diffusion_gradient(const Diffusion& diffusion, const Parameters& parameters,
+                            const Matrix& moment, std::span<double> gradient) {
+  const Matrix g = diffusion.factor(parameters);
+  const Matrix g_bar = product(moment, lower_inverse(g).transpose());
+  for (Index i = 0; i < g.rows(); ++i) {
+    const Index diagonal = diffusion.slot().offset + diffusion.diagonal_entry(i);
+    gradient[diagonal] += moment(i, i);
+    for (Index j = 0; j < i && !diffusion.is_diagonal(); ++j)
+      gradient[diagonal - i + j] += g_bar(i, j) * g(i, i);
+  }
+}
+
 }  // namespace
 
 /// k, for some lengths.
@@ -78,7 +107,6 @@ GaussianProcess::GaussianProcess(const GpSpec& spec, const ModelSpec& model, Par
       inducing(parameters.add("drift.inducing", spec.inducing_points, log_lengths.rows, false)),
       sites(parameters.add("drift.sites", sites_a_point * inducing.rows, inducing.cols, false)),
       duration(parameters.add("drift.duration", 1, 1, false)),
-      precision(parameters.add("drift.precision", model.dim, model.dim, false)),
       covariances(parameters.add("drift.covariances", coefficients.size(), inducing.rows, false)),
       offsets(parameters.add("drift.offsets", Uncertainty::pairs, coefficients.size(), false)) {
   if (coefficients.size() > GpSpec::most_coefficients) {
@@ -109,10 +137,10 @@ void GaussianProcess::place(Parameters& parameters, const Matrix& points) const 
   for (Index k = 0; k < log_amplitudes.rows; ++k) set_floor(parameters, log_amplitudes.offset + k);
 }
 
-void GaussianProcess::survey(Parameters& parameters, const Occupation& occupation) const {
+void GaussianProcess::survey(Parameters& parameters, const Diffusion& diffusion,
+                             const Occupation& occupation) const {
   as_matrix(parameters[sites]) = occupation.points;
   parameters[duration](0) = occupation.duration;
-  as_matrix(parameters[precision]) = occupation.precision;
 
   const Kernel k = kernel_at(parameters.values());
   const Matrix phi = product(k.whiten, k.to(occupation.points));
@@ -120,8 +148,9 @@ void GaussianProcess::survey(Parameters& parameters, const Occupation& occupatio
       occupation.duration / static_cast<double>(sites.rows) * product(phi, phi.transpose());
   const Index size = inducing.rows;
   Matrix information(coefficients.size(), coefficients.size());
-  for_each_entry(parameters[precision], [&](Index i, Index j) {
-    information.block(i * size, j * size, size, size) = occupation.precision(i, j) * gram;
+  const Matrix precision = precision_of(diffusion, parameters);
+  for_each_entry(view_of(precision), [&](Index i, Index j) {
+    information.block(i * size, j * size, size, size) = precision(i, j) * gram;
   });
   condition(parameters, std::move(information));
 }
@@ -157,9 +186,10 @@ bool GaussianProcess::condition(Parameters& parameters, Matrix information) cons
 //
 //     |S^-1 C|^2 / 2 + sum over j of (log det(I + beta_j Phi) + beta_j (T - tr Phi)) / 2
 //
-// The last term is the variance that the inducing points leave unexplained. The lengths have the
-// prior log-normal(0, 1).
-double GaussianProcess::penalty(const Parameters& parameters, std::span<double> gradient) const {
+// The last term is the variance that the inducing points leave unexplained. The lengths and the
+// amplitudes add their priors.
+double GaussianProcess::penalty(const Parameters& parameters, const Diffusion& diffusion,
+                                std::span<double> gradient) const {
   if (!parameters.learned(coefficients)) return 0;
   const Kernel k = kernel_at(parameters.values());
   const Matrix points = as_matrix(parameters[sites]);
@@ -170,24 +200,29 @@ double GaussianProcess::penalty(const Parameters& parameters, std::span<double> 
   const double unexplained = parameters[duration](0) - gram.trace();
   const Vector s = amplitudes(parameters);
   const auto [beta, axes] =
-      principal_axes(s.asDiagonal() * as_matrix(parameters[precision]) * s.asDiagonal());
+      principal_axes(s.asDiagonal() * precision_of(diffusion, parameters) * s.asDiagonal());
 
   const Matrix white = s.cwiseInverse().asDiagonal() * as_matrix(parameters[coefficients]);
   const Vector lengths = as_matrix(parameters[log_lengths]);
-  double total = (white.squaredNorm() + lengths.squaredNorm()) / 2;
+  double total = (white.squaredNorm() + lengths.squaredNorm()) / 2 +
+                 pool(parameters, log_lengths, gradient) +
+                 pool(parameters, log_amplitudes, gradient);
   as_matrix(coefficients.in(gradient.data())) += s.cwiseInverse().asDiagonal() * white;
-  Vector amplitudes_bar = -white.rowwise().squaredNorm();
   const Matrix identity = Matrix::Identity(gram.rows(), gram.rows());
   Matrix gram_bar = 0 * identity;
+  Vector log_beta_bar(beta.size());
   for (Index j = 0; j < beta.size(); ++j) {
     const Matrix root = lower_inverse(covariance_root(identity + beta(j) * gram));
     const Matrix covariance = product(root.transpose(), root);
     total += beta(j) * unexplained / 2 - root.diagonal().array().log().sum();
-    amplitudes_bar +=
-        beta(j) * (covariance.cwiseProduct(gram).sum() + unexplained) * axes.col(j).cwiseAbs2();
+    log_beta_bar(j) = beta(j) * (covariance.cwiseProduct(gram).sum() + unexplained) / 2;
     gram_bar += beta(j) / 2 * (covariance - identity);
   }
-  as_matrix(log_amplitudes.in(gradient.data())) += amplitudes_bar;
+  const Matrix moment = 2 * product(axes * log_beta_bar.asDiagonal(), axes.transpose());
+  as_matrix(log_amplitudes.in(gradient.data())) +=
+      moment.diagonal() - white.rowwise().squaredNorm();
+  add_diffusion_gradient(diffusion, parameters,
+                         s.cwiseInverse().asDiagonal() * -moment * s.asDiagonal(), gradient);
   const Matrix cross_bar = product(2 * weight * product(k.whiten.transpose(), gram_bar), phi);
   as_matrix(log_lengths.in(gradient.data())) +=
       lengths + k.to_adjoint(points, cross, cross_bar) -

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include "linalg/dense.hpp"
+#include "model/diffusion/diffusion.hpp"
 #include "model/drift/drift.hpp"
 
 namespace hsde {
@@ -10,7 +11,6 @@ namespace hsde {
 struct Occupation {
   Matrix points;  // [N, K + U] states and inputs, evenly over the time
   double duration = 0;
-  Matrix precision;  // [K, K] the inverse of G G^T
 };
 
 /// A sparse Gaussian process for each component of the drift (docs/method.md, "A Gaussian-process
@@ -28,7 +28,8 @@ class GaussianProcess {
   void place(Parameters& parameters, const Matrix& points) const;
   /// Takes up an `occupation` of `sites.rows` points, which stands until the next. C gets the
   /// covariance that it would have if the paths were known.
-  void survey(Parameters& parameters, const Occupation& occupation) const;
+  void survey(Parameters& parameters, const Diffusion& diffusion,
+              const Occupation& occupation) const;
 
   /// phi = L^-1 k(Z, .), at the present lengths.
   [[nodiscard]] std::function<Vector(const Vector&)> features(const Parameters& parameters) const;
@@ -37,7 +38,8 @@ class GaussianProcess {
   bool condition(Parameters& parameters, Matrix information) const;
 
   /// What the best Gaussian posterior of C adds to the nELBO at its mean. Adds its gradient.
-  double penalty(const Parameters& parameters, std::span<double> gradient) const;
+  double penalty(const Parameters& parameters, const Diffusion& diffusion,
+                 std::span<double> gradient) const;
 
   /// Replaces the fitted `values` by those of a function from the posterior.
   void draw(const Parameters& parameters, Index pair, std::span<double> values) const;
@@ -51,7 +53,7 @@ class GaussianProcess {
 
   Slot coefficients, log_lengths, log_amplitudes;  // C [K, M], [K + U], s [K]
   Slot inducing;                                   // Z [M, K + U]
-  Slot sites, duration, precision;                 // the last Occupation
+  Slot sites, duration;                            // the last Occupation
   Slot covariances, offsets;  // of each row of C [K M, M]; draws of all of it [pairs, K M]
   std::unique_ptr<Drift> waves;
   Slot frequencies, input_frequencies, phases, wave_amplitudes;

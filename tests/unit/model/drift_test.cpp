@@ -195,8 +195,7 @@ TEST(Drift, PenaltyIsAGaussianPriorOnTheWeightsAlone) {
     }
     Numbers gradient(parameters.size());
     Numbers unused(parameters.size());
-    const double penalty = drift.model.drift->penalty(parameters, gradient);
-    EXPECT_TRUE(options.drift.kind == "gp" || is_close(penalty, expected, 1e-14));
+    EXPECT_TRUE(is_close(drift.model.drift->penalty(parameters, gradient), expected, 1e-14));
     EXPECT_TRUE(is_gradient(gradient, parameters,
                             [&] { return drift.model.drift->penalty(parameters, unused); }));
   }

@@ -16,7 +16,8 @@ class ProcessOfOneState : public ::testing::Test {
     as_matrix(parameters[process->inducing]) = inducing;
     parameters[process->log_lengths](0) = std::log(length);
     parameters[process->log_amplitudes](0) = std::log(amplitude);
-    process->survey(parameters, {sites, duration, Matrix::Constant(1, 1, precision)});
+    parameters[model.diffusion.slot()](0) = -std::log(precision) / 2;
+    process->survey(parameters, model.diffusion, {sites, duration});
     model.uncertainty.of = Uncertainty::Of::weights;
   }
 
@@ -50,7 +51,8 @@ TEST_F(ProcessOfOneState, PenaltyIsTheCollapsedBoundOfSparseRegression) {
                           (kernel(sites, sites) - explained(sites, sites)).trace() / noise() / 2 +
                           std::pow(std::log(length), 2) / 2;
   Numbers unused(model.parameters.size());
-  EXPECT_TRUE(is_close(process->penalty(model.parameters, unused), expected, 1e-4));
+  EXPECT_TRUE(
+      is_close(process->penalty(model.parameters, model.diffusion, unused), expected, 1e-4));
 }
 
 TEST_F(ProcessOfOneState, DrawsHaveThePosteriorsVarianceNearAndFar) {

@@ -128,7 +128,7 @@ void Samples::survey(Model& model) {
   if (process == nullptr) return;
   const Matrix points = 1.5 * matrix(process->sites.rows, process->sites.cols);
   process->place(model.parameters, points);
-  process->survey(model.parameters, {points, 7, covariance(model.dim())});
+  process->survey(model.parameters, model.diffusion, {points, 7});
 }
 
 void Samples::disturb(Parameters& parameters, double size) {
