@@ -63,10 +63,9 @@ void define_runtime(py::module_& module) {
     for (char** entry = environ; *entry != nullptr; ++entry) entries.append(py::bytes(*entry));
     return entries;
   });
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 sets the signature
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const RankError& error) {
       PyErr_SetString(PyExc_RuntimeError, error.what());
     } catch (const Error& error) {

@@ -21,10 +21,10 @@ def skill(run: Run) -> Picture:
             line = {"color": color, "label": name, "marker": ".", "lw": 2 if color == MODEL else 1}
             error.plot(ahead, floats(scores["crps_by_lead"]), **line)
             coverage.plot(ahead, 100 * floats(scores["coverage_by_lead"]), **line)
-    ahead = "days ahead" if run.dated else "time ahead"
-    error.set(xlabel=ahead, ylabel="CRPS (lower is better)", ylim=(0, None))
+    label = "days ahead" if run.dated else "time ahead"
+    error.set(xlabel=label, ylabel="CRPS (lower is better)", ylim=(0, None))
     coverage.axhline(90, ls="--", color=DATA, lw=1)
-    coverage.set(xlabel=ahead, ylabel="values in the 90% band (%)")
+    coverage.set(xlabel=label, ylabel="values in the 90% band (%)")
     top_legend(figure)
     rows = "training" if run.scores["source"] == "training" else "held-out"
     return Picture(
