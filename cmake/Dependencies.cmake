@@ -26,6 +26,8 @@ find_package(date REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
+# The C library has iconv. But where GNU's is installed, its header comes first, and needs it.
+find_library(ICONV_LIBRARY iconv)
 
 # Each of these reads one kind of file, which a build without it refuses. Debian's netcdf_mpi uses
 # the parallel HDF5. Its matio brings the serial one, which versioned symbols keep apart.
