@@ -1,5 +1,7 @@
 #include "data/dates.hpp"
 
+// Through the locale of a newer libstdc++, date.h reads PM as AM.
+#define ONLY_C_LOCALE 1
 #include <date/date.h>
 #include <fmt/format.h>
 

@@ -17,7 +17,7 @@ void check_petsc(int code) {
   if (code == 0) return;
   const bool bad_option = code == PETSC_ERR_ARG_UNKNOWN_TYPE || code == PETSC_ERR_ARG_WRONG ||
                           code == PETSC_ERR_ARG_OUTOFRANGE || code == PETSC_ERR_USER ||
-                          code == PETSC_ERR_FILE_OPEN;
+                          code == PETSC_ERR_FILE_OPEN || code == PETSC_ERR_SUP;
   const char* kind = nullptr;
   std::conditional_t<PETSC_VERSION_GE(3, 25, 0), const char*, char*> detail = nullptr;
   static_cast<void>(PetscErrorMessage(static_cast<PetscErrorCode>(code), &kind, &detail));

@@ -120,7 +120,8 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_each_command_has_an_example_with_its_own_flags():
-    commands = re.findall(r"^  ([a-z]+) ", hsde("--help").stdout.split("Subcommands:")[1], re.M)
+    listing = hsde("--help").stdout.lower().split("subcommands:")[1]
+    commands = re.findall(r"^  ([a-z]+) ", listing, re.M)
     assert {"fit", "report", "simulate"} <= set(commands)
     for name in commands:
         usage, example = hsde(name, "--help").stdout.split("Example:")

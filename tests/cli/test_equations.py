@@ -42,7 +42,7 @@ def test_a_curve_gets_the_estimates_and_errors_of_least_squares():
     errors = sd * np.sqrt(np.linalg.inv(slopes.T @ slopes).diagonal())
 
     result = hsde("fit", deck(DECAY))
-    assert "nothing of k, first" in result.stderr
+    assert "their names: k, first" in result.stderr
     assert "95% interval" in result.stdout
     assert summary("deck.run")["converged"]
     found = estimates()
