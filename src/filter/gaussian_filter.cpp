@@ -131,7 +131,8 @@ void GaussianFilter::advance(Gaussian& state, const TrialRows& trial, Index row,
   const double shortest = pieces_ == Pieces::equal ? shortest_piece : 20 * shortest_piece;
   const double turn = pieces_ == Pieces::coarse ? 2 * largest_turn : largest_turn;
   while (left > 0) {
-    const double longest = std::min(turn / fastest_rate(piece.drift.matrix), longest_piece);
+    const double rate = std::max(fastest_rate(piece.drift.matrix), least_rate_);
+    const double longest = std::min(turn / rate, longest_piece);
     if (!affine && !(longest > shortest)) fail_to_follow(trial, row);
     piece.start += piece.length;
     const double knot = forcing.until_knot(piece.start);

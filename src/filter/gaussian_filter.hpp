@@ -30,6 +30,10 @@ class GaussianFilter {
   /// At the present values of the kernels.
   explicit GaussianFilter(ModelKernels<double>& model, Pieces pieces = Pieces::equal);
 
+  /// Cuts the gaps to come as if the drift were at least this fast. A wide Gaussian averages the
+  /// slopes of a drift that bends, and so misses how stiff it is for a single path.
+  void expect_rate(double rate) { least_rate_ = rate; }
+
   /// The law of a trial's first state.
   [[nodiscard]] Gaussian initial() const;
 
@@ -63,6 +67,7 @@ class GaussianFilter {
 
   ModelKernels<double>* model_;
   Pieces pieces_;
+  double least_rate_ = 0;
   Matrix noise_;                   // G G^T
   Batch<double> points_, slopes_;  // the mean, and a pair about it along each axis
   DriftField field_;

@@ -98,7 +98,8 @@ std::vector<FilterResult> ParticleFilter::run(Gaussian state, const TrialRows& t
 }
 
 // The guide sees one row at a time, so that the weights are those of the filter. Old scores fade,
-// or their variance would grow with the rows as the particles come to share their ancestors.
+// or their variance would grow with the rows as the particles come to share their ancestors. Each
+// leg is cut as finely as the particles found the last one stiff.
 std::vector<Matrix> ParticleFilter::score(Gaussian state, const TrialRows& trial, Range rows,
                                           Range streams, PathScore& paths, double fading) {
   std::vector<Cloud> clouds = make_clouds(streams, paths.size());
@@ -126,7 +127,9 @@ std::vector<Matrix> ParticleFilter::score(Gaussian state, const TrialRows& trial
       });
     }
     state = leg.filtered;
+    if (clouds[0].duration > 0) gaussian_.expect_rate(clouds[0].turns / clouds[0].duration);
   }
+  gaussian_.expect_rate(0);
   return results;
 }
 
@@ -146,6 +149,7 @@ void ParticleFilter::pass(Cloud& cloud, const Leg& leg, const TrialRows& trial) 
   resample(cloud, leg.ahead);
   choose_unguided(cloud);
   // Strang splitting. It ends in a Gaussian step, which can land on a precise observation.
+  cloud.turns = cloud.duration = 0;
   std::size_t marks = 0;
   mark(cloud, marks++);
   for (const auto& [piece, tilts, middle] : leg.pieces) {
@@ -249,6 +253,16 @@ void ParticleFilter::kick(Cloud& cloud, const Piece& piece) {
   assign(means_, cloud.states);
   add(means_, work_, piece.length / 2);
   remainder_at(means_);
+  for (Index j = 0; cloud.scores.rows > 0 && j < work_.cols; ++j) {
+    Pack<double> size = 1e-20, change = 0;
+    for (Index k = 0; k < work_.rows; ++k) {
+      const Pack<double> first = (means_(k, j) - cloud.states(k, j)) * (2 / piece.length);
+      size += first * first;
+      change += (work_(k, j) - first) * (work_(k, j) - first);
+    }
+    cloud.turns += 2 * sum(min(1, sqrt(change / size))) / static_cast<double>(particles_);
+  }
+  cloud.duration += piece.length;
   add(cloud.states, work_, piece.length);
 }
 

@@ -46,6 +46,7 @@ class ParticleFilter {
     Draws<double> draws;
     FilterResult result;
     Batch<double> scores;  // [entries, columns] of each particle's ancestry, less their mean
+    double turns = 0, duration = 0;  // of the last leg's kicks: their ratio is a typical rate
   };
 
   [[nodiscard]] std::vector<Cloud> make_clouds(Range streams, Index entries) const;

@@ -15,6 +15,7 @@ class FilterLoss {
   /// It changes the values of `model`. The drift's own prior counts if `keeps_weight_prior`.
   FilterLoss(Model& model, const Dataset& data, bool keeps_weight_prior);
 
+  [[nodiscard]] Index rows() const { return first_rows_.back(); }
   [[nodiscard]] Index size() const { return std::ssize(entries); }
   [[nodiscard]] Vector point_of(std::span<const double> values) const;
 

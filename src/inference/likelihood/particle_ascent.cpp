@@ -46,15 +46,20 @@ void ParticleAscent::step(FilterLoss& filters) {
   loss = slope.loss;
   loss_variance = slope.loss_variance;
 
-  Matrix latest = slope.information;
+  Matrix latest = slope.information, variance = slope.gradient_variance;
   for (Index i = 0; i < point.size(); ++i) {
     if (point(i) > filters.floors(i) || slope.gradient(i) < 0) continue;
-    latest.row(i).setZero();
-    latest.col(i).setZero();
+    for (Matrix* matrix : {&latest, &variance}) {
+      matrix->row(i).setZero();
+      matrix->col(i).setZero();
+    }
   }
   const auto count = static_cast<double>(averaged + 1);
   information = averaged == 0 ? latest : Matrix(information + (latest - information) / count);
-  const Matrix moves = principal_moves(information);
+  // Along a ridge the information is a small difference of noisy sums, and counts as no less than
+  // its own error.
+  const double error = 2 / std::sqrt(static_cast<double>(filters.rows()) * count);
+  const Matrix moves = principal_moves(information + error * variance);
   const Vector white = moves.lazyProduct(slope.gradient);
   const double noise = worst_noise(moves, slope.gradient_variance);
   if (averaged > 0 || white.squaredNorm() < 0.5 + 4 * noise) ++averaged;
@@ -67,8 +72,11 @@ void ParticleAscent::step(FilterLoss& filters) {
   last_move = (point + move).cwiseMax(filters.floors) - point;
   point += last_move;
   constexpr Index most_averaged = 16;
-  if (averaged >= most_averaged || (averaged > 1 && noise / count < wanted_error * wanted_error))
+  if (averaged > 1 && noise / count < wanted_error * wanted_error) {
     status = Status::converged;
+  } else if (averaged >= most_averaged) {
+    status = noise / count < 1 ? Status::converged : Status::unsettled;
+  }
 }
 
 }  // namespace hsde
