@@ -63,8 +63,8 @@ RollingPlan plan_far_ahead(std::vector<Trial> trials, Index least_leads) {
 template <class Standings, class Archive>
 void standing_fields(Standings& standings, Archive& archive) {
   archive.length(standings);
-  for (auto& [scores, loss, held_out_loss, overdispersed] : standings)
-    archive(scores, loss, held_out_loss, overdispersed);
+  for (auto& [scores, loss, held_out_loss, overdispersed, excess] : standings)
+    archive(scores, loss, held_out_loss, overdispersed, excess);
 }
 
 }  // namespace
@@ -192,6 +192,7 @@ bool Ladder::compete(Driver& driver, Standing& standing) {
     standing.held_out_loss = review_rows(*model, contest_).held_out_loss;
   if (problem.plan.model.has_law<CountSpec>(CountSpec::Law::negative_binomial))
     standing.overdispersed = is_overdispersed(problem);
+  if (contestant->linear) standing.excess = linear_->late_excess(*problem.model);
   return true;
 }
 
@@ -305,7 +306,13 @@ Course Ladder::winner() const {
   Options options = options_of(entrant);
   if (best < standings_.size() && !standings_[best].overdispersed && !given_.model.observation.kind)
     options.model.observation.kind = "poisson";
-  return {start(entrant, *data_, options), describe(options.model)};
+  std::unique_ptr<Training> training = start(entrant, *data_, options);
+  // The search's own rows hide the price of fitting, which held-out ones show.
+  if (training->linear && best < standings_.size()) {
+    double& unrest = training->linear->unrest;
+    unrest = std::max(unrest, std::pow(standings_[best].excess, 2));
+  }
+  return {std::move(training), describe(options.model)};
 }
 
 Numbers Ladder::save() const {

@@ -46,6 +46,7 @@ class Ladder {
     double loss = 0;                  // the last of its training
     double held_out_loss = HUGE_VAL;  // only where an entrant `refines`
     bool overdispersed = true;
+    double excess = 0;  // of the linear entrant's errors, over what it expected
   };
 
   /// In the order in which they compete; the simplest is first.

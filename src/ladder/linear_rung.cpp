@@ -134,6 +134,10 @@ void LinearRung::start(Training& training) const {
   model.likelihood->start_shape(model.parameters, law_);
 }
 
+double LinearRung::late_excess(const Model& model) const {
+  return LateForecasts(sample_, units.inputs.size()).score(system_of(model)).excess;
+}
+
 void LinearRung::start_from_chain(Problem& problem) const {
   start_from_linear(problem, predictive_system(chain(), search_->size()), units.time);
 }

@@ -13,10 +13,17 @@ struct ScalePrior {
   double typical = 1, pull = 0.25;
 };
 constexpr ScalePrior usual_prior, noise_prior{1, 0.5}, frequency_prior{1, 0};
-/// A slow chain may well be larger than the part of it that was seen.
-constexpr ScalePrior chain_readout_prior{3, 0.5};
 constexpr ScalePrior slope_damping_prior{0.5, 0.25};
 constexpr ScalePrior start_prior{3, 0.1}, stir_prior{1, 0.1};
+
+/// A slow chain may well be larger than the part of it that was seen. But each coupling of a state
+/// tugs at its size, and so is answered by a pull to the data's, as under Wishart's prior.
+ScalePrior chain_readout_prior(Index couplings) {
+  constexpr ScalePrior alone{3, 0.5};
+  const auto more = static_cast<double>(couplings);
+  const double pull = alone.pull + more;
+  return {std::sqrt(pull / (alone.pull / std::pow(alone.typical, 2) + more)), pull};
+}
 
 /// Likewise, with the information of one row.
 struct CouplingPrior {
@@ -24,6 +31,8 @@ struct CouplingPrior {
 };
 constexpr CouplingPrior readout_coupling{1.5, 0.2}, spin_coupling{1, 30},
     damping_coupling{1.5, 0.3};
+/// By Girsanov's theorem, a row tells a rate to within the noise of the state that it drives.
+constexpr CouplingPrior stirred_spin_coupling{1, 1};
 
 /// Makes free matrices, with guesses at their posterior variances from the size of the sample.
 struct FreeMatrixMaker {
@@ -107,14 +116,18 @@ std::vector<ModelFamily::Binding> ModelFamily::bind(ModelParts& parts, double su
     chain.spins.resize(structure_.memory);
     chain.couplings.resize(structure_.memory - 1);
     const MatrixForm form = width == channels ? triangle : columns;
-    add(chain.readout,
-        make.sparse(make.scaled(form, channels, width, chain_readout_prior), readout_coupling));
+    const ScalePrior size = chain_readout_prior(form == triangle ? width - 1 : 0);
+    add(chain.readout, make.sparse(make.scaled(form, channels, width, size), readout_coupling));
     const FreeMatrix spin{
         .form = skew, .rows = width, .cols = width, .entry_variance = make.tight()};
-    for (Matrix& own : chain.spins) add(own, make.sparse(spin, spin_coupling));
+    for (Matrix& own : chain.spins)
+      add(own,
+          make.sparse(spin, &own == &chain.spins.back() ? stirred_spin_coupling : spin_coupling));
+    const std::size_t last_spin = bindings.size() - 1;
     const FreeMatrix rates = make.scaled(triangle, width, width, usual_prior);
     for (Matrix& coupling : chain.couplings) add(coupling, rates);
     add(chain.damping, make.sparse(rates, damping_coupling));
+    bindings[last_spin].free.noise_begin = bindings.back().free.begin;
     if (size_.inputs > 0) add(chain.input, plain_matrix(states, size_.inputs, make.tight()));
     if (structure_.shared_start) add(chain.start_mean, plain_matrix(states, 1, 1.0 / size_.trials));
     if (chain_is_rescaled()) add_regime(chain.regime);

@@ -83,6 +83,30 @@ void FreeMatrix::pull_back(const Vector& parameters, const Matrix& adjoint,
   });
 }
 
+double FreeMatrix::add_sparsity(Index i, Index j, Index at, const Vector& parameters,
+                                Vector& gradient) const {
+  // The weight, and its derivatives by the logarithms of the two scales that it depends on.
+  double weight = information, by_row = 0, by_column = 0;
+  const Index scales = noise_begin.value_or(begin);
+  if (noise_begin) {
+    by_row = -2 * information * std::exp(-2 * parameters(scales + i));
+    by_column = -2 * information * std::exp(-2 * parameters(scales + j));
+    weight = -(by_row + by_column) / 2;
+  } else if (form == MatrixForm::triangle) {
+    weight *= std::exp(2 * (parameters(scales + j) - parameters(scales + i)));
+    by_column = 2 * weight;
+    by_row = -by_column;
+  }
+  const double entry = parameters(at);
+  const double slope = sparsity * entry / (1 + weight * entry * entry);
+  gradient(at) += 2 * weight * slope;
+  if (by_row != 0) {
+    gradient(scales + i) += slope * entry * by_row;
+    gradient(scales + j) += slope * entry * by_column;
+  }
+  return sparsity * std::log1p(weight * entry * entry);
+}
+
 double FreeMatrix::add_prior(const Vector& parameters, Vector& gradient) const {
   double cost = 0;
   for (Index at = begin; at < begin + scale_count(); ++at) {
@@ -102,16 +126,7 @@ double FreeMatrix::add_prior(const Vector& parameters, Vector& gradient) const {
     const double entry = parameters(at);
     cost += precision * entry * entry / 2;
     gradient(at) += precision * entry;
-    if (sparsity == 0) return;
-    const bool scaled = form == MatrixForm::triangle;
-    const double weight =
-        information * (scaled ? std::exp(2 * (parameters(begin + j) - parameters(begin + i))) : 1);
-    cost += sparsity * std::log1p(weight * entry * entry);
-    const double slope = 2 * sparsity * weight * entry / (1 + weight * entry * entry);
-    gradient(at) += slope;
-    if (!scaled) return;
-    gradient(begin + j) += slope * entry;
-    gradient(begin + i) -= slope * entry;
+    if (sparsity > 0) cost += add_sparsity(i, j, at, parameters, gradient);
   });
   return cost;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "linalg/dense.hpp"
 
 namespace hsde {
@@ -25,6 +27,9 @@ struct FreeMatrix {
   /// An entry of a triangle, over the scale of its row, or of a skew matrix couples two channels.
   /// It costs a further sparsity log(1 + information entry^2), which draws in only small ones.
   double sparsity = 0, information = 0;
+  /// Of a skew matrix whose states have noise: where the scales s of that noise begin among the
+  /// parameters. The information of an entry is then multiplied by 1 / s_i^2 + 1 / s_j^2.
+  std::optional<Index> noise_begin{};
   /// Guesses at the posterior variance of a scale's logarithm, and of the other coordinates.
   double scale_variance = 1, entry_variance = 1;
   Index begin = 0;
@@ -46,6 +51,8 @@ struct FreeMatrix {
   /// Calls `visit(row, column, coordinate)` for each coordinate that is not a scale.
   template <class Visit>
   void for_entries(Visit visit) const;
+  /// The cost of the entry at (i, j) as a coupling. Accumulates into `gradient`.
+  double add_sparsity(Index i, Index j, Index at, const Vector& parameters, Vector& gradient) const;
 };
 
 }  // namespace hsde

@@ -24,25 +24,24 @@ def wake(bench: Bench) -> None:
     for method, settings in METHODS.items():
         runs[f"`wake.toml`, {method}"] = bench.fit("wake", f"wake {method}", settings)
     rows = []
-    for (name, run), limit in zip(runs.items(), (0.45, 0.41, None, None), strict=True):
+    for (name, run), limit in zip(runs.items(), (0.394, 0.41, None, None), strict=True):
         forecast, fit = wake_forecast(bench, run), summary(run)
         error, coverage = forecast["model"]["squared_error"], forecast["model"]["coverage"]
-        bench.expect(
-            limit is None or (error <= limit and 0.84 <= coverage <= 0.96), f"wake, {name}"
-        )
-        rows.append(
-            [
-                name,
-                f"{error:.3f}",
-                f"{coverage:.1%}",
-                f"{fit['nelbo']:.0f}",
-                f"{fit['seconds']:.0f}",
-            ]
-        )
+        least = 0.85 if name == "no deck" else 0.84
+        met = limit is None or (error <= limit and least <= coverage <= 0.95)
+        bench.expect(met, f"wake, {name}")
+        cells = [f"{error:.3f}", f"{coverage:.1%}", f"{fit['nelbo']:.0f}", f"{fit['seconds']:.0f}"]
+        rows.append([name, *cells])
     for name in ("linear", "mean", "persistence"):
         error, coverage = forecast[name]["squared_error"], forecast[name]["coverage"]
         rows.append([f"baseline: {name}", f"{error:.3f}", f"{coverage:.1%}", "", ""])
     print_table(["Model", "Forecast error", "Coverage", "nELBO", "Seconds"], rows)
+
+    time, values = np.hsplit(np.loadtxt(WAKE / "train.csv", delimiter=",", skiprows=1), [1])
+    paths = bench.sample(runs["no deck"], 8, 20 * np.ptp(time), 4 * (time[1, 0] - time[0, 0]))
+    ratios = paths.var(axis=(0, 1)) / values.var(axis=0)
+    bench.expect(ratios.min() >= 1 / 1.5 and ratios.max() <= 1.5, "wake, the long run")
+    print_table(["Least variance ratio", "Most"], [[f"{ratios.min():.2f}", f"{ratios.max():.2f}"]])
 
 
 def precision(bench: Bench) -> None:
