@@ -86,7 +86,7 @@ packages=(
 if [[ $python == ON ]]; then packages+=(python3-dev pybind11-dev python3-pandas python3-tqdm); fi
 if [[ $tests == ON ]]; then
   packages+=(libgtest-dev python3-pytest python3-numpy python3-xarray python3-h5netcdf)
-  packages+=(python3-scipy python3-mpi4py python3-venv python3-wheel procps strace)
+  packages+=(python3-scipy python3-mpi4py python3-venv python3-wheel procps strace octave)
   # The cluster tests start a SLURM of their own, which only root can do.
   if ((EUID == 0)); then packages+=(slurm-wlm munge iproute2); fi
 fi

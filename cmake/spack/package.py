@@ -1,6 +1,9 @@
 # mypy: ignore-errors
 # ruff: noqa: F403, F405
-"""A Spack recipe for a checkout (docs/install.md). UNTESTED: it has never been run."""
+"""A Spack recipe for a checkout. UNTESTED: it has never been run.
+
+Copy this folder to packages/hsde of a Spack repository, and then run `spack dev-build hsde`.
+"""
 
 from spack.package import *
 

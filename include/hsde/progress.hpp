@@ -11,7 +11,8 @@ struct Progress {
   std::int64_t steps = 0;  ///< in all; without `train.steps`, it rises until the loss levels off
   double seconds = 0;      ///< of training, earlier jobs included
   double loss = 0;
-  std::string stage{};  ///< empty for the fit itself; another stage counts steps of its own
+  std::string stage{};   ///< empty for the fit itself; another stage counts steps of its own
+  bool at_most = false;  ///< `steps` is only a limit: the stage ends as soon as it converges
 };
 
 /// How the library talks to its caller; it never prints. Each may be left empty.

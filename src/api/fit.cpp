@@ -103,6 +103,7 @@ class Job {
   const Communicator comm;
   Driver driver;
   Existing existing;
+  bool only_checks = false;
   std::optional<OutputFolder> folder;
 
  private:
@@ -133,10 +134,11 @@ class Job {
   template <class Ready>
   void show(const Work& work, Ready ready) {
     const Course& course = work.course;
-    const std::string text = describe_plan(
-        *course.training, work.ladder != nullptr);  // refuses a deck that could not be stored
+    const bool provisional = work.ladder != nullptr;
+    const std::string deck = describe_deck(*course.training, provisional);
     ready(course.training->problem.plan);
-    show_plan_(text);
+    // A run keeps its deck in its files.
+    show_plan_(describe_plan(*course.training, provisional) + (only_checks ? "\n" + deck : ""));
     review_plan(course.training->problem, driver.notify);
   }
 
@@ -200,6 +202,7 @@ Fit infer(MPI_Comm comm, const FittedModel& model, const NewData& data, const Ru
 void check(MPI_Comm comm, const Options& options, const Callbacks& callbacks) {
   validate(options);
   Job job(comm, {{}, Existing::refuse, {}, callbacks}, {});
+  job.only_checks = true;
   const Options whole = with_data_of_equations(job.comm, options);
   const Dataset data = read_dataset(job.comm, whole.data, job.driver.notify);
   job.start({&data, whole}, [](const Plan& plan) {

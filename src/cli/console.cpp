@@ -105,10 +105,11 @@ void Console::progress(const Progress& now) {
   const double pace = now.step > first_->step ? (now.seconds - first_->seconds) /
                                                     static_cast<double>(now.step - first_->step)
                                               : now.seconds / static_cast<double>(now.step);
+  const std::string left = clock_time(pace * static_cast<double>(now.steps - now.step));
   const std::string figures =
-      fmt::format("{}step {}/{}  loss {:.6g}  {} left", now.stage.empty() ? "" : now.stage + ": ",
+      fmt::format("{}step {}/{}  loss {:.6g}  {}", now.stage.empty() ? "" : now.stage + ": ",
                   now.step, now.steps, loss_count_ > 0 ? loss_sum_ / loss_count_ : now.loss,
-                  clock_time(pace * static_cast<double>(now.steps - now.step)));
+                  now.at_most ? "until it converges" : left + " left");
   shown_ = now;
   loss_sum_ = loss_count_ = 0;
   if (!on_terminal_) return print(figures);

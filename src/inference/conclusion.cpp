@@ -49,7 +49,7 @@ Summary summarize(const Course& course, const Model& model, bool finished, const
   summary.seconds = problem.comm().max(training.seconds);
   if (summary.steps > 0)
     summary.ms_per_step = 1e3 * summary.seconds / static_cast<double>(summary.steps);
-  summary.seconds += problem.comm().max(course.choice.seconds +
+  summary.seconds += problem.comm().max(course.choice.seconds + course.replaced_seconds +
                                         (course.likelihood ? course.likelihood->seconds : 0) +
                                         (course.refit ? course.refit->seconds : 0));
   summary.samples_per_step = training.samples_per_step();
@@ -104,7 +104,7 @@ Fitted Course::conclude(Driver& driver, bool finished) const {
   }
   Recipe recipe = training->recipe();
   recipe.deck.posterior.degree = problem.plan.recipe.deck.posterior.degree;
-  recipe.deck.train.samples = last().recipe().deck.train.samples;
+  if (!training->adam) recipe.deck.train.samples = last().recipe().deck.train.samples;
   return {Plan(recipe),          values,
           id_of(*values),        problem.data->on(nullptr),
           problem.comm().rank(), problem.comm().size(),

@@ -7,9 +7,12 @@
 #include "inference/optimizers.hpp"
 #include "inference/posterior_metric.hpp"
 #include "inference/process_updates.hpp"
+#include "plan/defaults.hpp"
 
 namespace hsde {
 namespace {
+
+constexpr std::int64_t most_refit_steps = 500;
 
 Polynomial polynomial_of(const Plan& plan, const Model& model) {
   return {model.dim(), plan.model.polynomial()->degree, model.parameters, model.inputs()};
@@ -88,14 +91,24 @@ bool finish_process(Course& course, Driver& driver) {
   return finished;
 }
 
+/// The most steps for a posterior on finer elements. After Adam they may take as long as it did.
+std::int64_t steps_to_refine(const Training& training) {
+  constexpr double adam_steps_a_step = 20;
+  if (!training.adam) return most_refit_steps;
+  const double passes = static_cast<double>(training.step) * training.problem.plan.train.batch;
+  return std::min(static_cast<std::int64_t>(passes / adam_steps_a_step), most_refit_steps);
+}
+
 /// Whether elements of a higher degree are worth a try: at first, and while the last ones gained.
 bool may_refine(const Course& course) {
   constexpr int highest_degree = 8;
   const Training& last = course.last();
   const Problem& problem = last.problem;
   const int degree = problem.plan.elements()->degree;
-  if (!problem.plan.train.refines || last.converged != 1 || degree + 2 > highest_degree)
-    return false;
+  constexpr std::int64_t fewest_steps = 20;  // in which the natural gradient converges
+  const bool settled =
+      last.adam ? steps_to_refine(*course.training) >= fewest_steps : last.converged == 1;
+  if (!problem.plan.train.refines || !settled || degree + 2 > highest_degree) return false;
   if (degree == course.training->problem.plan.elements()->degree) return true;
   // In nats. A linear drift is exact; Gaussian marginals cost another more than this.
   const double negligible = problem.model->is_linear_gaussian()
@@ -119,6 +132,7 @@ bool refit_posterior(Course& course, Driver& driver) {
     if (!may_refine(course) || error_in(start_finer) ||
         !PosteriorMetric::suits(finer->problem, finer->samples, 3))
       return true;
+    if (course.refit) course.replaced_seconds += course.refit->seconds;
     course.refit = std::move(finer);
   }
   return false;
@@ -161,14 +175,20 @@ std::unique_ptr<Model> Course::model() const {
 }
 
 std::unique_ptr<Training> Course::start_refit(int degree) const {
-  constexpr std::int64_t most_steps = 500;
   Recipe recipe = training->recipe();
   recipe.inferred = true;
   TrainOptions& train = recipe.deck.train;
-  train.steps = std::min(train.steps.value_or(most_steps), most_steps);
+  train.steps = std::min(train.steps.value_or(most_refit_steps), most_refit_steps);
   train.schedule = "cosine";
   train.kl_warmup = 0;
   train.samples = 1 + (*train.samples - 1) * degree / *recipe.deck.posterior.degree;
+  if (training->adam && degree > *recipe.deck.posterior.degree) {
+    train = {};
+    train.optimizer = "natural";
+    train.seed = training->problem.plan.train.seed;
+    train.steps = steps_to_refine(*training);
+    train.samples = fixed_times(recipe.deck.model, degree);
+  }
   recipe.deck.posterior.degree = degree;
   auto next = std::make_unique<Training>(*training->problem.data, Plan(recipe));
   next->problem.model->parameters.copy_blocks(model()->parameters);

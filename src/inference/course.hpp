@@ -36,6 +36,7 @@ struct Course {
   std::optional<Equations> equations{};  // once they are found; empty if they cannot be
   Uncertainty of_equations{};
   std::unique_ptr<Training> refit{};  // after the model has changed, or on finer elements
+  double replaced_seconds = 0;        // of the refits before that one
 };
 
 /// A trained model as it is used: confined to where the states were. Collective.

@@ -64,7 +64,8 @@ bool Driver::run(Stage& stage, StepLog& log, const std::string& name) {
     if (!comm_->is_root()) continue;
     log.history.insert(log.history.end(), {log.seconds, *loss});
     if (callbacks_.progress)
-      callbacks_.progress({stage.progress(log.step), stage.last_step(), log.seconds, *loss, name});
+      callbacks_.progress({stage.progress(log.step), stage.last_step(), log.seconds, *loss, name,
+                           stage.ends_early()});
   }
   return true;
 }

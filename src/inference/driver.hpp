@@ -32,6 +32,8 @@ class Stage {
   [[nodiscard]] virtual bool finished() const = 0;
   /// The step at which it expects to end.
   [[nodiscard]] virtual std::int64_t last_step() const = 0;
+  /// Whether that is only a limit, which it should converge long before.
+  [[nodiscard]] virtual bool ends_early() const { return false; }
   /// How far toward that it has come after `steps`, if its steps are of unequal work.
   [[nodiscard]] virtual std::int64_t progress(std::int64_t steps) const { return steps; }
 

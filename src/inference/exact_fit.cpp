@@ -71,6 +71,7 @@ class ExactFit final : public Stage {
   [[nodiscard]] std::int64_t last_step() const override {
     return *training_->problem.plan.train.steps;
   }
+  [[nodiscard]] bool ends_early() const override { return true; }
 
   std::optional<double> step() override {
     const double loss = fit_.step();

@@ -39,6 +39,7 @@ class Lbfgs final : public Stage {
     return state_->step >= last_step() || state_->converged != 0;
   }
   [[nodiscard]] std::int64_t last_step() const override { return *problem_->plan.train.steps; }
+  [[nodiscard]] bool ends_early() const override { return true; }
 
   bool prepare(Requests& /*requests*/) override {
     if (!tao_ && sweeps_left_ == 0) begin_round();

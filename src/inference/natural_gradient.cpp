@@ -30,6 +30,7 @@ class NaturalGradient final : public Stage {
     return training_->step >= last_step() || training_->converged != 0 || stalled();
   }
   [[nodiscard]] std::int64_t last_step() const override { return *problem_->plan.train.steps; }
+  [[nodiscard]] bool ends_early() const override { return true; }
 
   bool prepare(Requests& requests) override {
     take_gradient(requests);

@@ -42,6 +42,7 @@ class NaturalLearning final : public Stage {
     return training_->step >= *problem_->plan.train.steps || training_->converged != 0;
   }
   [[nodiscard]] std::int64_t last_step() const override { return *problem_->plan.train.steps; }
+  [[nodiscard]] bool ends_early() const override { return true; }
 
   std::optional<double> step() override {
     if (state_->round_steps == 0) timers_->time(Phase::optimizer, [&] { begin_round(); });

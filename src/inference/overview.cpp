@@ -141,7 +141,7 @@ std::string describe_plan(const Training& training, bool provisional) {
     line("inputs", describe_inputs(data.inputs(), data.timeline().dated));
   if (provisional) {
     line("model", "to be chosen by the data");
-    return text + "\n# The deck\n" + write_deck(problem.plan.recipe.given);
+    return text;
   }
   line("parameters",
        fmt::format("{} shared, and {} in control points", problem.model->parameters.learned_count(),
@@ -155,7 +155,12 @@ std::string describe_plan(const Training& training, bool provisional) {
                          counted(problem.comm().size(), "rank")));
   line("memory",
        fmt::format("about {} per rank, beyond that of the libraries", format_bytes(problem.bytes)));
-  return text + "\n# The deck, with its defaults\n" + write_deck(training.recipe().deck);
+  return text;
+}
+
+std::string describe_deck(const Training& training, bool provisional) {
+  return provisional ? "# The deck\n" + write_deck(training.problem.plan.recipe.given)
+                     : "# The deck, with its defaults\n" + write_deck(training.recipe().deck);
 }
 
 void review_plan(const Problem& problem, const Notify& notify) {

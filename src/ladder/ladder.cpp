@@ -6,7 +6,7 @@
 #include "base/recover.hpp"
 #include "data/parts.hpp"
 #include "deck/deck.hpp"
-#include "deck/validate.hpp"
+#include "deck/meaning.hpp"
 #include "filter/row_review.hpp"
 #include "inference/overview.hpp"
 #include "ladder/contest.hpp"

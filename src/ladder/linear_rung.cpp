@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "data/parts.hpp"
-#include "deck/validate.hpp"
+#include "deck/meaning.hpp"
 #include "ladder/network_start.hpp"
 #include "linear/model_system.hpp"
 #include "linear/saved_numbers.hpp"

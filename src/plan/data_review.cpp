@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/spelling.hpp"
-#include "deck/validate.hpp"
+#include "deck/meaning.hpp"
 #include "linalg/dense.hpp"
 
 namespace hsde {

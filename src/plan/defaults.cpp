@@ -5,7 +5,7 @@
 
 #include "base/median.hpp"
 #include "deck/deck.hpp"
-#include "deck/validate.hpp"
+#include "deck/meaning.hpp"
 #include "hsde/drift.hpp"
 #include "linalg/dense.hpp"
 #include "plan/plan.hpp"
@@ -126,7 +126,6 @@ void fill_in(PosteriorOptions& posterior, const TrialTimes& trial_times, const M
 void fill_in(TrainOptions& train, const PosteriorOptions& posterior, const TrialTimes& trial_times,
              const ModelOptions& model) {
   const int dim = *model.latent_dim;
-  const bool linear = model.drift.kind == "linear";  // cheap, and expected to be exact
   Index rows = 0;
   for (const Range trial : trial_times.trials) rows += trial.size();
   const double rows_a_trial =
@@ -141,8 +140,7 @@ void fill_in(TrainOptions& train, const PosteriorOptions& posterior, const Trial
   if (train.optimizer != "adam") {
     unless_given(train.steps, 2000);
     unless_given(train.samples, amortized ? static_cast<int>(std::min(4 * rows_a_trial, 4096.0))
-                                : linear  ? 4 * *posterior.degree + 4
-                                          : 2 * *posterior.degree + 1);
+                                          : fixed_times(model, *posterior.degree));
     return;
   }
   unless_given(train.learning_rate, amortized ? 0.003 : 0.02);

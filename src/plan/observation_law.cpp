@@ -1,7 +1,7 @@
 #include "plan/observation_law.hpp"
 
 #include "base/spelling.hpp"
-#include "deck/validate.hpp"
+#include "deck/meaning.hpp"
 #include "plan/channel_means.hpp"
 #include "plan/defaults.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "base/choice.hpp"
 #include "base/fail.hpp"
-#include "deck/validate.hpp"
+#include "deck/meaning.hpp"
 #include "model/drift/terms.hpp"
 #include "model/mechanism/equation_system.hpp"
 #include "plan/starting_values.hpp"
@@ -68,8 +68,7 @@ TrainSpec spec_of(const Options& deck, const Options& given) {
   spec.finishes =
       tight && train.steps != 0 && deck.model.drift.kind != "gp" &&
       (!given.train.steps || train.optimizer == "natural" || !deck.model.equations.empty());
-  spec.refines = tight && !spec.regresses && spec.adam() == nullptr && !given.posterior.degree &&
-                 !given.train.samples;
+  spec.refines = tight && !spec.regresses && !given.posterior.degree && !given.train.samples;
   return spec;
 }
 

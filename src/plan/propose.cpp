@@ -1,6 +1,7 @@
 #include "plan/propose.hpp"
 
 #include "deck/deck.hpp"
+#include "deck/meaning.hpp"
 #include "deck/validate.hpp"
 #include "plan/data_review.hpp"
 #include "plan/defaults.hpp"

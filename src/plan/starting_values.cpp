@@ -1,6 +1,6 @@
 #include "plan/starting_values.hpp"
 
-#include "deck/validate.hpp"
+#include "deck/meaning.hpp"
 #include "model/observation/likelihood.hpp"
 #include "model/part.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "deck/validate.hpp"
+#include "deck/meaning.hpp"
 #include "linalg/dense.hpp"
 #include "plan/defaults.hpp"
 #include "plan/observation_law.hpp"

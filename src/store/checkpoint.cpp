@@ -160,6 +160,7 @@ void write_checkpoint(const OutputFolder& folder, const Work& work) {
   if (course.refit) {
     add_side(file, "refit/", *course.refit, lent);
     file.add("refit/degree", std::int64_t{course.refit->problem.plan.elements()->degree});
+    file.add("refit/replaced_seconds", course.replaced_seconds);
   }
   if (!course.choice.model.empty()) add_choice(file, course.choice);
   if (ladder) file.add("ladder/state", ladder->save());
@@ -206,6 +207,8 @@ Work read_checkpoint(const StoredRun& stored, const Dataset& data, const Recipe&
   if (file.has("refit")) {
     course.refit = course.start_refit(static_cast<int>(file.scalar<std::int64_t>("refit/degree")));
     read_side(file, "refit/", *course.refit);
+    if (file.has("refit/replaced_seconds"))
+      course.replaced_seconds = file.scalar<double>("refit/replaced_seconds");
   }
   return work;
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import PROGRAM, ROOT, error_of, hsde, losses, summary, table
+from harness import PROGRAM, ROOT, code_blocks, error_of, hsde, losses, summary, table
 from runs import outcome, require_namespaces, running, wait_for_plan, wait_until, write_deck
 
 HERE = Path(__file__).parent
@@ -115,6 +115,14 @@ def test_tasks_that_mpi_does_not_join_are_refused(monkeypatch):
     assert "srun started 4 tasks" in error_of(hsde("fit", "deck.toml", expect=2))
     assert not Path("deck.run").exists()
     hsde("check", "deck.toml", ranks=2)
+
+
+def test_the_documented_submission(slurm):
+    Path("jobs").symlink_to(ROOT / "jobs")
+    lines = code_blocks(ROOT / "docs/cluster.md", "sh")[1].replace("node=32", "node=1")
+    job = slurm("bash", "-ec", lines).split()[-1]
+    assert slurm.wait(job) == ("COMPLETED", "0:0", 0)
+    assert summary("wake.run")["ranks"] == 2
 
 
 def test_seeds(slurm):

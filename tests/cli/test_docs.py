@@ -109,6 +109,14 @@ def test_the_reference_pages_snippets_and_commands_run():
         hsde(*re.sub(r"\w+\.csv", "counts.csv", line).replace("RUN", "counts.run").split())
 
 
+@pytest.mark.skipif(not shutil.which("octave-cli"), reason="Octave is not installed")
+def test_the_lines_for_matlab_write_a_list_of_events():
+    (lines,) = code_blocks(ROOT / "docs/data.md", "matlab")
+    spikes = "spikes = {0.05:0.1:2, [], [0.3; 1.2]};"
+    subprocess.run(["octave-cli", "--no-history", "--eval", spikes + lines], check=True)
+    assert "3: 1, 2, 3" in hsde("check", "spikes.csv", settings={"data.bin": 0.1}).stdout
+
+
 @pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.stem)
 def test_every_link_leads_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https:)([\w./]*)#?([\w-]*)\)", page.read_text()):

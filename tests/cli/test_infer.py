@@ -136,3 +136,13 @@ def test_times_are_added_as_a_learned_noise_falls():
     assert "too coarse" not in said
     assert summary("walk.run")["samples_per_step"] > 12 * 59
     assert summary("walk.run")["nelbo"] < losses("walk.run")[-1] + 3
+
+
+def test_after_adam_the_posterior_is_finished_on_finer_elements():
+    data = INPUTS / "data/predator_prey.csv"
+    settings = {"model.drift.kind": "neural", "train.steps": 600}
+    hsde("fit", data, "--out", "coarse", settings=settings | {"posterior.degree": 4})
+    hsde("fit", data, "--out", "fine", settings=settings)
+    coarse, fine = summary("coarse"), summary("fine")
+    assert (fine["steps"], fine["diffusion"]) == (600, coarse["diffusion"])
+    assert fine["nelbo"] < coarse["nelbo"] - 3 * (fine["nelbo_se"] + coarse["nelbo_se"])

@@ -1,16 +1,23 @@
 """An installation outside the checkout serves a user, and another CMake project."""
 
 import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import MPIRUN, PROGRAM, ROOT, code_blocks, hsde, summary
+from harness import INPUTS, MPIRUN, PROGRAM, ROOT, code_blocks, hsde, summary
 from runs import write_deck
 
+INSTALL = ROOT / "docs/install.md"
 
-def run(*words):
-    done = subprocess.run(words, capture_output=True, text=True, timeout=300, check=False)
+
+def run(*words, **variables):
+    environment = os.environ | variables
+    done = subprocess.run(
+        words, env=environment, capture_output=True, text=True, timeout=300, check=False
+    )
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
     return done.stdout
 
@@ -52,13 +59,83 @@ def test_the_installed_program_fits_and_reports(prefix):
     assert b"Keep share/ beside" in alone.stderr
 
 
-def test_the_documented_project_fits_on_a_sub_communicator(prefix):
-    for name, language in ("CMakeLists.txt", "cmake"), ("main.cpp", "cpp"):
-        Path(name).write_text(code_blocks(ROOT / "docs/install.md", language)[0])
-    run("cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+def run_block(page, words, **variables):
+    """The page's block of commands that has `words`, with this folder as the home."""
+    (block,) = (block for block in code_blocks(page, "sh") if words in block)
+    script = block.replace("mpirun", " ".join(MPIRUN))
+    return run("bash", "-ec", script, HOME=str(Path.cwd()), **variables)
+
+
+def install_as_documented():
+    """From a checkout that is built already."""
+    Path("jobs").mkdir()
+    Path("jobs/build.sh").symlink_to(shutil.which("true"))
+    Path("build").symlink_to(PROGRAM.parents[1])
+    run_block(INSTALL, "--install")
+    Path("build").unlink()
+    Path("CMakeLists.txt").write_text(code_blocks(INSTALL, "cmake")[0])
+
+
+def test_the_documented_project_fits_on_a_sub_communicator():
+    install_as_documented()
+    Path("main.cpp").write_text(code_blocks(INSTALL, "cpp")[0])
+    write_deck()
+    printed = run_block(INSTALL, "build/example").splitlines()[-1]
+    hsde("fit", "deck.toml", ranks=2)
+    assert printed == f"nELBO {summary('deck.run')['nelbo']:.3f} on 2 ranks"
+    assert summary("example.run")["nelbo"] == summary("deck.run")["nelbo"]
+
+
+def test_the_fragments_of_cpp_run():
+    """Each is the body of a function, beside the drift of the shipped example."""
+    example = (INPUTS / "own_drift/main.cpp").read_text()
+    readme, library, models = (
+        code_blocks(ROOT / page, "cpp")[0] for page in ("README.md", "docs/library.md", "docs/models.md")
+    )
+    options = re.search(r"  hsde::Options options;.*?\"log\";", example, re.S)[0]
+    horizon = "return ahead.time.back();"
+    bodies = [
+        readme + horizon,
+        library + horizon,
+        f"const hsde::Runtime runtime; {options} {models} return check.passed ? capacity / error : 0;",
+    ]
+    functions = ",".join(f"+[](const char* data) -> double {{ {body} }}" for body in bodies)
+    install_as_documented()
+    Path("main.cpp").write_text(
+        example[: example.index("void run(")]
+        + f"}} int main(int, char** words) {{ const std::array bodies{{{functions}}};"
+        + "std::cout << bodies.at(std::stoi(words[1]))(words[2]); }"
+    )
+    run("cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={Path.cwd()}/.local")
     run("cmake", "--build", "build")
     write_deck()
-    printed = run(*MPIRUN, "-n", "3", "build/example", "deck.toml")
-    hsde("fit", "deck.toml", ranks=2)
-    assert printed == f"nELBO {summary('deck.run')['nelbo']:.3f} on 2 ranks\n"
-    assert summary("example.run")["nelbo"] == summary("deck.run")["nelbo"]
+    data = INPUTS / "data/predator_prey.csv"
+    ends, short_end, significance = (float(run("build/example", n, data)) for n in "012")
+    assert ends > 19
+    assert short_end == 26
+    assert significance > 3
+    hsde("forecast", "counts.run")
+
+
+def test_the_build_for_a_cluster_is_configured_as_documented():
+    """Ninja only lists its commands."""
+    Path("checkout").mkdir()
+    for name in ("CMakeLists.txt", "LICENSE", "README.md", "CHANGELOG.md", "cmake", "include", "src", "python", "docs"):
+        Path("checkout", name).symlink_to(ROOT / name)
+    shutil.copytree(ROOT / "jobs", "checkout/jobs")
+    Path("cmake").write_text(
+        f'#!/bin/sh\nif [ "$1" = --build ]; then exec ninja -C "$2" -t commands "$4"; fi\n'
+        f'exec {shutil.which("cmake")} "$@"\n'
+    )
+    Path("cmake").chmod(0o755)
+    path = f"{Path.cwd()}:{os.environ['PATH']}"
+    os.chdir("checkout")
+    commands = run_block(ROOT / "docs/cluster.md", "HSDE_ARCH", PATH=path)
+    assert "-march=znver3" in commands
+    assert "-o bin/hsde" in commands
+
+
+def test_the_documented_environment_is_the_one_that_is_tested():
+    (block,) = (block for block in code_blocks(INSTALL, "sh") if "micromamba" in block)
+    packages = block[block.index("conda-forge") : block.index("micromamba run")].split()
+    assert set(packages) <= set((ROOT / ".ci/conda").read_text().split())

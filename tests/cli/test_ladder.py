@@ -170,3 +170,19 @@ def test_few_rows_get_broad_bands_or_a_refusal():
     (row,) = table("data.run/forecast/forecast.csv")
     assert float(row["q05"]) < 1
     assert float(row["q95"]) > 2
+
+
+@pytest.mark.parametrize(
+    ("name", "maximum"),
+    [
+        ("faint", {"drift/matrix": -0.0447, "diffusion/scale": 0.192, "observation/noise": 2.046}),
+        ("two_clocks", {"diffusion/scale": [0.702, 0.676]}),
+    ],
+)
+def test_a_linear_drift_lands_on_the_known_maximum_of_the_likelihood(name, maximum):
+    settings = {"model.drift.kind": "linear"}
+    hsde("fit", INPUTS / f"data/known/{name}.csv", "--out", "run", settings=settings)
+    assert summary("run")["converged"]
+    stored = datasets("run/results.h5")
+    for key, values in maximum.items():
+        assert np.ravel(stored[f"model/{key}"]) == pytest.approx(values, rel=0.005)

@@ -130,9 +130,10 @@ def test_many_modes_do_not_depend_on_the_ranks(settings):
     )
     for ranks in (1, 2, 3):
         given = {"train.steps": 20, **({} if "model.drift" in settings else NEURAL), **settings}
-        result = hsde("fit", "lorenz96/data.csv", "--out", ranks, ranks=ranks, settings=given)
+        hsde("fit", "lorenz96/data.csv", "--out", ranks, ranks=ranks, settings=given)
         assert losses(str(ranks)) == pytest.approx(losses("1"), rel=1e-9)
-    assert f'covariance = "{settings.get("posterior.covariance", "diagonal")}"' in result.stdout
+    deck = hsde("check", "lorenz96/data.csv", settings=given).stdout
+    assert f'covariance = "{settings.get("posterior.covariance", "diagonal")}"' in deck
 
 
 def test_dense_data_do_not_depend_on_the_ranks():

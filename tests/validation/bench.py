@@ -16,6 +16,7 @@ GAUGES: dict[str, Settings] = {
     for gauge in ("sqrt", "symmetric")
 }
 METHODS: dict[str, Settings] = {"corrected": {}, **GAUGES}
+UNREFINED = {"posterior.degree": 4}  # so that methods are compared on the same elements
 
 
 @dataclass

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from bench import Bench, nelbo_a_trial, print_table
+from bench import UNREFINED, Bench, nelbo_a_trial, print_table
 from cycle_drift import cycle_drift, stored_process, write_cycle
 from exact import Array
 from harness import INPUTS, MPIRUN, PROGRAM, summary
@@ -81,7 +81,7 @@ def seconds_to_reach(run: Path, nelbo: float) -> str:
 
 def methods(bench: Bench) -> None:
     truth = true_paths(bench, 1)
-    runs = {name: bench.fit(deck, deck) for name, deck in DECKS.items()}
+    runs = {name: bench.fit(deck, deck, UNREFINED) for name, deck in DECKS.items()}
     _, amortised, matching, svise, process, simulated = map(nelbo_a_trial, runs.values())
     bench.expect(amortised <= 48.5 and min(matching, svise) >= amortised + 10, "Lorenz, amortised")
     bench.expect(process < 47 and simulated < 62.4, "Lorenz, a process and simulated paths")
@@ -131,6 +131,7 @@ def degrees(bench: Bench) -> None:
             "data.holdout_trials": 0.875,
             "correction.degree": degree,
             "correction.stein_order": 2,
+            **UNREFINED,
         }
         runs.append(bench.fit("lorenz", f"degree {degree}", settings))
     print_table(["Degree", "nELBO"], [[n, f"{nelbo_a_trial(r):.2f}"] for n, r in enumerate(runs)])

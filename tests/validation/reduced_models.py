@@ -22,7 +22,7 @@ def wake_forecast(bench: Bench, run: Path) -> dict[str, Any]:
 def wake(bench: Bench) -> None:
     runs = {"no deck": bench.fit(WAKE / "train.csv", "wake bare")}
     for method, settings in METHODS.items():
-        runs[f"`wake.toml`, {method}"] = bench.fit("wake", f"wake {method}", settings)
+        runs[f"`wake.toml`, {method}"] = bench.fit("wake", f"wake {method}", {"posterior.degree": 2, **settings})
     rows = []
     for (name, run), limit in zip(runs.items(), (0.394, 0.41, None, None), strict=True):
         forecast, fit = wake_forecast(bench, run), summary(run)
@@ -47,7 +47,7 @@ def wake(bench: Bench) -> None:
 def precision(bench: Bench) -> None:
     figures = {}
     for name, suffix in (("double", ""), ("single", " single")):
-        settings = {"train.precision": name}
+        settings = {"train.precision": name, "train.samples": 1}
         lorenz = bench.fit("lorenz", f"lorenz{suffix}", settings)
         forecast = wake_forecast(bench, bench.fit("wake", f"wake corrected{suffix}", settings))
         figures[name] = nelbo_a_trial(lorenz), forecast["model"]["squared_error"]

@@ -76,6 +76,22 @@ Matrix Diffusion::factor(const Parameters& parameters) const {
   return from_packed_factor(values, dim_);
 }
 
+Matrix Diffusion::precision(const Parameters& parameters) const {
+  const Matrix inverse = lower_inverse(factor(parameters));
+  return product(inverse.transpose(), inverse);
+}
+
+void Diffusion::add_gradient(const Parameters& parameters, const Matrix& moment,
+                             std::span<double> gradient) const {
+  const Matrix g = factor(parameters);
+  const Matrix g_bar = product(moment, lower_inverse(g).transpose());
+  for (Index i = 0; i < dim_; ++i) {
+    const Index diagonal = slot_.offset + diagonal_entry(i);
+    gradient[diagonal] += moment(i, i);
+    for (Index j = 0; j < i && !diagonal_; ++j) gradient[diagonal - i + j] += g_bar(i, j) * g(i, i);
+  }
+}
+
 Numbers Diffusion::sd(const Parameters& parameters, const Units& units) const {
   return to_numbers(in_user_units(*this, parameters, units).rowwise().norm());
 }

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include <optional>
 #include "hsde/options.hpp"
 #include "linalg/blocks.hpp"
 #include "linalg/dense.hpp"
@@ -27,10 +27,15 @@ class Diffusion {
   /// Minus the log prior of the network. Adds its gradient.
   double penalty(const Parameters& parameters, std::span<double> gradient) const;
 
-  // These four are of the constant factor.
+  // These are of the constant factor.
 
   /// G, in internal units.
   [[nodiscard]] Matrix factor(const Parameters& parameters) const;
+  /// The inverse of G G^T.
+  [[nodiscard]] Matrix precision(const Parameters& parameters) const;
+  /// Adds the gradient whose `moment` is G_bar G^T.
+  void add_gradient(const Parameters& parameters, const Matrix& moment,
+                    std::span<double> gradient) const;
   /// The root of each diagonal entry of G G^T, in the user's units.
   [[nodiscard]] Numbers sd(const Parameters& parameters, const Units& units) const;
   /// G_kk, in internal units.

@@ -34,25 +34,6 @@ double pool(const Parameters& parameters, Slot slot, std::span<double> gradient)
   return precision * deviations.squaredNorm() / 2;
 }
 
-/// The inverse of G G^T.
-Matrix precision_of(const Diffusion& diffusion, const Parameters& parameters) {
-  const Matrix inverse = lower_inverse(diffusion.factor(parameters));
-  return product(inverse.transpose(), inverse);
-}
-
-/// From `moment` = G_bar G^T, to the parameters of linalg/factor.hpp.
-void add_diffusion_gradient(const Diffusion& diffusion, const Parameters& parameters,
-                            const Matrix& moment, std::span<double> gradient) {
-  const Matrix g = diffusion.factor(parameters);
-  const Matrix g_bar = product(moment, lower_inverse(g).transpose());
-  for (Index i = 0; i < g.rows(); ++i) {
-    const Index diagonal = diffusion.slot().offset + diffusion.diagonal_entry(i);
-    gradient[diagonal] += moment(i, i);
-    for (Index j = 0; j < i && !diffusion.is_diagonal(); ++j)
-      gradient[diagonal - i + j] += g_bar(i, j) * g(i, i);
-  }
-}
-
 }  // namespace
 
 /// k, for some lengths.
@@ -148,7 +129,7 @@ void GaussianProcess::survey(Parameters& parameters, const Diffusion& diffusion,
       occupation.duration / static_cast<double>(sites.rows) * product(phi, phi.transpose());
   const Index size = inducing.rows;
   Matrix information(coefficients.size(), coefficients.size());
-  const Matrix precision = precision_of(diffusion, parameters);
+  const Matrix precision = diffusion.precision(parameters);
   for_each_entry(view_of(precision), [&](Index i, Index j) {
     information.block(i * size, j * size, size, size) = precision(i, j) * gram;
   });
@@ -157,9 +138,7 @@ void GaussianProcess::survey(Parameters& parameters, const Diffusion& diffusion,
 
 std::function<Vector(const Vector&)> GaussianProcess::features(const Parameters& parameters) const {
   return [k = kernel_at(parameters.values())](const Vector& point) -> Vector {
-    const Eigen::RowVectorXd scaled = point.cwiseProduct(k.inverse_lengths);
-    const Vector bumps = ((k.scaled.rowwise() - scaled).rowwise().squaredNorm() / -2).array().exp();
-    return k.whiten.lazyProduct(bumps);
+    return k.whiten.lazyProduct(k.to(point.transpose()));
   };
 }
 
@@ -200,7 +179,7 @@ double GaussianProcess::penalty(const Parameters& parameters, const Diffusion& d
   const double unexplained = parameters[duration](0) - gram.trace();
   const Vector s = amplitudes(parameters);
   const auto [beta, axes] =
-      principal_axes(s.asDiagonal() * precision_of(diffusion, parameters) * s.asDiagonal());
+      principal_axes(s.asDiagonal() * diffusion.precision(parameters) * s.asDiagonal());
 
   const Matrix white = s.cwiseInverse().asDiagonal() * as_matrix(parameters[coefficients]);
   const Vector lengths = as_matrix(parameters[log_lengths]);
@@ -221,8 +200,8 @@ double GaussianProcess::penalty(const Parameters& parameters, const Diffusion& d
   const Matrix moment = 2 * product(axes * log_beta_bar.asDiagonal(), axes.transpose());
   as_matrix(log_amplitudes.in(gradient.data())) +=
       moment.diagonal() - white.rowwise().squaredNorm();
-  add_diffusion_gradient(diffusion, parameters,
-                         s.cwiseInverse().asDiagonal() * -moment * s.asDiagonal(), gradient);
+  diffusion.add_gradient(parameters, s.cwiseInverse().asDiagonal() * -moment * s.asDiagonal(),
+                         gradient);
   const Matrix cross_bar = product(2 * weight * product(k.whiten.transpose(), gram_bar), phi);
   as_matrix(log_lengths.in(gradient.data())) +=
       lengths + k.to_adjoint(points, cross, cross_bar) -

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <limits>
 
-#include "deck/validate.hpp"
+#include "deck/meaning.hpp"
 #include "model/drift/gaussian_process.hpp"
 #include "posterior/first_guess.hpp"
 #include "support/problem.hpp"
