@@ -252,10 +252,9 @@ double ModelFamily::loss(const SystemLikelihood& likelihood, const Vector& param
   if (!std::isfinite(total)) return HUGE_VAL;
   ModelParts by = pull_back(parts, adjoint);
   gradient.resize(parameter_count_);
-  for (const auto& [free, value] : bind(by)) {
-    free.pull_back(parameters, *value, gradient);
-    total += free.add_prior(parameters, gradient);
-  }
+  const std::vector<Binding> bindings = bind(by);
+  for (const auto& [free, value] : bindings) free.pull_back(parameters, *value, gradient);
+  for (const Binding& bound : bindings) total += bound.free.add_prior(parameters, gradient);
   return total;
 }
 

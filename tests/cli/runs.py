@@ -104,7 +104,7 @@ def kill(pids: Sequence[int], number: int = signal.SIGKILL) -> None:
 
 def wait_for_plan(log: str = "log") -> None:
     """Once it prints the plan, a fit holds its folder and catches signals."""
-    wait_until(lambda: Path(log).exists() and "[checkpoint]" in Path(log).read_text())
+    wait_until(lambda: Path(log).exists() and "\nobservations " in Path(log).read_text())
 
 
 def require_namespaces() -> None:

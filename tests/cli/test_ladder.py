@@ -176,7 +176,7 @@ def test_few_rows_get_broad_bands_or_a_refusal():
     ("name", "maximum"),
     [
         ("faint", {"drift/matrix": -0.0447, "diffusion/scale": 0.192, "observation/noise": 2.046}),
-        ("two_clocks", {"diffusion/scale": [0.702, 0.676]}),
+        ("two_clocks", {"diffusion/scale": [0.702, 0, 0, 0.676]}),
     ],
 )
 def test_a_linear_drift_lands_on_the_known_maximum_of_the_likelihood(name, maximum):

@@ -148,7 +148,7 @@ def write_autoregression():
 def test_adam_meets_the_spikes_of_precise_rows():
     y = write_autoregression()
     settings = {**PRECISE, "model.drift.kind": "linear", "posterior.kind": "elements"}
-    hsde("fit", "ar.csv", settings={**settings, "train.steps": 3000})
+    hsde("fit", "ar.csv", settings={**settings, "train.steps": 3000, "posterior.degree": 4})
     residuals = y[1:] - np.polyval(np.polyfit(y[:-1], y[1:], 1), y[:-1])
     exact = len(y) * np.log(2 * np.pi * np.e * residuals.var()) / 2
     assert 0 < summary("ar.run")["nelbo"] - exact < 0.02 * len(y)
