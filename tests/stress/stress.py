@@ -89,7 +89,7 @@ def random_kills(count: int) -> None:
             log = Path("log").read_text()
             assert code not in (2, 3, 4, 75), log
             assert "damaged" not in log, log
-            if resumable and "[checkpoint]" in log:
+            if resumable and "\nobservations " in log:
                 assert "Resuming" in log, log
             if code == 0:
                 break
