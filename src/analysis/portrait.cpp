@@ -66,6 +66,7 @@ Index varied_input(const AnalyzeOptions::Sweep& sweep, const std::vector<std::st
 }  // namespace
 
 Analysis analyze(const Fitted& fitted, const Dataset& data, const AnalyzeOptions& options) {
+  require_autonomous(fitted.plan.model);
   const Model& model = fitted.model();
   const Communicator& comm = data.comm();
   Analysis analysis;

@@ -1,5 +1,10 @@
 #include "analysis/vector_field.hpp"
 
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "model/mechanism/equation_system.hpp"
+
 namespace hsde {
 namespace {
 
@@ -85,6 +90,17 @@ void VectorField::advance(Matrix& states, double h) {
   const Matrix second = at(states + h / 2 * first);
   const Matrix third = at(states + h / 2 * second);
   states += h / 6 * (first + 2 * (second + third) + at(states + h * third));
+}
+
+void require_autonomous(const ModelSpec& model) {
+  const auto& system = model.equations;
+  if (system && std::ranges::any_of(system->states, [&](const StateLine& state) {
+        return system->graph.depends({state.drift}, {system->time});
+      })) {
+    refuse(
+        "The drift depends on t, so it has no fixed points, and no one field to draw. Give the "
+        "forcing as a known input, and vary that.");
+  }
 }
 
 DriftValues drift_values(const Model& model, const Matrix& positions, const Vector& inputs) {

@@ -39,6 +39,9 @@ class VectorField {
   Batch<double> inputs_, state_, out_;
 };
 
+/// Refuses equations whose drift depends on the time.
+void require_autonomous(const ModelSpec& model);
+
 /// At `positions` [N, K] in the user's units, and in those. `inputs` are standardised.
 [[nodiscard]] DriftValues drift_values(const Model& model, const Matrix& positions,
                                        const Vector& inputs);

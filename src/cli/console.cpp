@@ -137,13 +137,15 @@ void Console::summary(const Summary& summary) {
         "\n{:48} {:>6} {:>12}\n{}",
         held_out ? "Forecasts of held-out rows" : "The best linear models, by penalised -log p(y)",
         "states", held_out ? "CRPS" : "nats", rows);
+    if (held_out)
+      text += "  Lower is better. A model displaces one above it only by more than chance.\n";
   }
   if (!summary.model.empty()) text += fmt::format("\nmodel      {}\n", summary.model);
   text += fmt::format("nELBO      {:.3f} +- {:.2g} nats, or {:.3f} a trial\n", summary.nelbo,
                       summary.nelbo_se, summary.nelbo / static_cast<double>(summary.trials));
   if (!summary.noise.empty()) text += fmt::format("noise      {}\n", few_numbers(summary.noise));
   if (!summary.diffusion.empty())
-    text += fmt::format("diffusion  {}\n", few_numbers(summary.diffusion));
+    text += fmt::format("diffusion  {}  (of the states)\n", few_numbers(summary.diffusion));
   if (summary.skipped_steps > 0)
     text += fmt::format("skipped    {} steps\n", summary.skipped_steps);
   text += "\nphase      seconds  imbalance (slowest rank / mean)\n";

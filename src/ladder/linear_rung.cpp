@@ -135,7 +135,11 @@ void LinearRung::start(Training& training) const {
 }
 
 double LinearRung::late_excess(const Model& model) const {
-  return LateForecasts(sample_, units.inputs.size()).score(system_of(model)).excess;
+  const auto scores = LateForecasts(sample_, units.inputs.size()).score(system_of(model));
+  if (!(scores.excess > 1)) return 1;
+  // James and Stein's shrinkage takes out what chance explains.
+  const double chance = scores.excess_error / std::log(scores.excess);
+  return std::pow(scores.excess, std::max(1 - chance * chance, 0.0));
 }
 
 void LinearRung::start_from_chain(Problem& problem) const {

@@ -31,7 +31,8 @@ class LinearRung {
   /// stands in.
   [[nodiscard]] Plan plan(const Dataset& data, const Options& options) const;
   void start(Training& training) const;
-  /// The mean absolute error of the late forecasts of a linear `model`, over what they expect.
+  /// The mean absolute error of the late forecasts of a linear `model`, over what they expect;
+  /// at least 1.
   [[nodiscard]] double late_excess(const Model& model) const;
   /// Gives a network with the states of the `chain` its values.
   void start_from_chain(Problem& problem) const;

@@ -63,7 +63,7 @@ LateForecasts::Scores LateForecasts::score(const LinearSystem& system) const {
   if (legs_.empty()) return {};
   KalmanSweep sweep(schedule_, system.drift.rows(), system.readout.rows());
   if (!sweep.prepare(system)) return {};
-  double pinball = 0, errors = 0, count = 0;
+  double pinball = 0, errors = 0, count = 0, first_leads = 0;
   Gaussian origin, state;
   for (std::size_t i = 0; i < legs_.size(); ++i) {
     const auto& [trial, rows, blind] = legs_[i];
@@ -81,10 +81,14 @@ LateForecasts::Scores LateForecasts::score(const LinearSystem& system) const {
       pinball += pinball_of_normal(error, spread);
       errors += std::abs(error) / spread;
       ++count;
+      if (!blind) ++first_leads;
     }
   }
   if (count == 0) return {};
-  return {pinball / count, errors / count * std::sqrt(std::numbers::pi / 2)};
+  // Later leads see the same values again.
+  constexpr double half_pi = std::numbers::pi / 2;
+  return {pinball / count, errors / count * std::sqrt(half_pi),
+          std::sqrt((half_pi - 1) / first_leads)};
 }
 
 }  // namespace hsde

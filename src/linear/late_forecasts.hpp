@@ -16,10 +16,11 @@ class LateForecasts {
   /// `trials` must outlive it.
   LateForecasts(std::span<const TrialRows> trials, Index inputs);
 
-  /// Both are NaN if there is nothing to forecast, or the filter breaks down.
+  /// All are NaN if there is nothing to forecast, or the filter breaks down.
   struct Scores {
     double pinball = NAN;  // the mean loss of the 5%, 50% and 95% quantiles
     double excess = NAN;   // the mean absolute error, in units of what the forecasts expect of it
+    double excess_error = NAN;  // the standard error of its logarithm
   };
   [[nodiscard]] Scores score(const LinearSystem& system) const;
 

@@ -45,6 +45,7 @@ Matrix grid_about(const Matrix& visited, const Standardization& units) {
 }  // namespace
 
 void write_flow(const Communicator& comm, const Fitted& fitted, const std::filesystem::path& path) {
+  require_autonomous(fitted.plan.model);
   const Model& model = fitted.model();
   const Index dim = model.dim();
   Matrix visited(0, dim);

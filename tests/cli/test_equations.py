@@ -254,3 +254,15 @@ def test_a_bad_deck_gets_one_error(equations, more, words):
     write_decay()
     status = 3 if "finite" in words else 2
     assert words in error_of(hsde("fit", deck(equations, more), ranks=2, expect=status))
+
+
+def test_a_drift_that_depends_on_the_time_has_no_fixed_points():
+    time = np.arange(60)
+    level = np.sin(time / 3) + 0.1 * np.random.default_rng(0).normal(size=60)
+    np.savetxt("tide.csv", np.c_[time, level], delimiter=",", header="time,y", comments="")
+    equations = "dx = rate * (sin(t / 3) - x) dt + sigma dW; y ~ normal(x, error)"
+    hsde("fit", "tide.csv", settings={"model.equations": equations})
+    assert "depends on t" in error_of(hsde("analyze", "tide.run", expect=2))
+    hsde("report", "tide.run")
+    assert not {"flow", "dynamics"} & {path.stem for path in Path("tide.run/report").glob("*.png")}
+    assert "depends on t" in Path("tide.run/report/report.html").read_text()

@@ -58,9 +58,9 @@ def facts(run: Run) -> dict[str, str]:
         )
         if None not in (summary["nelbo"], summary["nelbo_se"]):
             found["nELBO"] = "{nelbo:,.2f} ± {nelbo_se:,.2f} nats".format(**summary)
-        for key in ("noise", "diffusion"):
+        for key, name in (("noise", "Noise"), ("diffusion", "Diffusion of the states")):
             if summary[key]:
-                found[key.capitalize()] = few(summary[key])
+                found[name] = few(summary[key])
     if run.scores.get("log_score") is not None:
         rows = "training" if run.scores["source"] == "training" else "held-out"
         found["Log score"] = (
@@ -75,7 +75,10 @@ def candidates(run: Run) -> list[Table]:
     for held_out, score in ((False, "penalised -log p(y)"), (True, "CRPS on held-out rows")):
         entries = [c for c in run.summary.get("candidates", []) if c["held_out"] == held_out]
         if rows := [[c["name"], str(c["states"]), number(c["score"])] for c in entries]:
-            note = " The fit held these rows out only to choose; the unit is a channel's spread."
+            note = (
+                " A model displaces one above it only by more than chance. The fit held these rows "
+                "out only to choose; the unit is a channel's spread."
+            )
             found.append(
                 Table(["model", "states", score], rows, "Lower is better." + note * held_out)
             )
