@@ -232,11 +232,10 @@ std::size_t Ladder::best_entrant() const {
     bool wins = false;
     if (all[n].refines()) {
       wins = rival.held_out_loss < holder.held_out_loss - least_gain && !(lead(holder, rival) > 1);
-    } else if (counts_) {  // Its bands are not those of counts.
+    } else if (counts_ || best == 0) {  // The first entrant is much the simplest.
       wins = lead(rival, holder) > 2;
     } else {  // Between networks, more states must also earn a better bound on the likelihood.
-      wins =
-          lead(rival, holder) > 1 && (best == 0 || !surfaces_.empty() || rival.loss < holder.loss);
+      wins = lead(rival, holder) > 1 && (!surfaces_.empty() || rival.loss < holder.loss);
     }
     if (wins) best = n;
   }
