@@ -137,8 +137,7 @@ void Console::summary(const Summary& summary) {
         "\n{:48} {:>6} {:>12}\n{}",
         held_out ? "Forecasts of held-out rows" : "The best linear models, by penalised -log p(y)",
         "states", held_out ? "CRPS" : "nats", rows);
-    if (held_out)
-      text += "  Lower is better. A model displaces one above it only by more than chance.\n";
+    if (held_out) text += "  Lower is better. A larger model must lead by more than chance.\n";
   }
   if (!summary.model.empty()) text += fmt::format("\nmodel      {}\n", summary.model);
   text += fmt::format("nELBO      {:.3f} +- {:.2g} nats, or {:.3f} a trial\n", summary.nelbo,

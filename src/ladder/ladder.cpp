@@ -232,10 +232,12 @@ std::size_t Ladder::best_entrant() const {
     bool wins = false;
     if (all[n].refines()) {
       wins = rival.held_out_loss < holder.held_out_loss - least_gain && !(lead(holder, rival) > 1);
+    } else if (!surfaces_.empty()) {  // A surface has fewer states than a linear model needs.
+      wins = lead(rival, holder) > (best == 0 ? 0 : 1);
     } else if (counts_ || best == 0) {  // The first entrant is much the simplest.
       wins = lead(rival, holder) > 2;
     } else {  // Between networks, more states must also earn a better bound on the likelihood.
-      wins = lead(rival, holder) > 1 && (!surfaces_.empty() || rival.loss < holder.loss);
+      wins = lead(rival, holder) > 1 && rival.loss < holder.loss;
     }
     if (wins) best = n;
   }

@@ -54,9 +54,11 @@ class Cost(NamedTuple):
     mebibytes: float  # the peak resident memory of the fullest rank
 
 
-def run(*words: object, ranks: int = 2, settings: Mapping[str, object] = {}) -> Cost:
+def run(
+    *words: object, ranks: int = 2, settings: Mapping[str, object] = {}, program: Path = PROGRAM
+) -> Cost:
     """Runs a command into the folder `run`."""
-    line = ["mpirun", "-n", str(ranks), str(PROGRAM), *map(str, words), "--out", "run", "--force"]
+    line = ["mpirun", "-n", str(ranks), str(program), *map(str, words), "--out", "run", "--force"]
     line += [f"--set={k}={v}" for k, v in settings.items()]
     start = time.monotonic()
     with Path("log").open("w") as log, subprocess.Popen(line, stdout=log, stderr=log) as job:
@@ -178,17 +180,30 @@ def shortcuts() -> bool:
         "elements of degree 3": {"posterior.degree": 3},
     }
     for n, (name, settings) in enumerate(ways.items()):
-        fit = run("fit", INPUTS / "lorenz_fast.toml", settings=settings)
+        brief = {"train.steps": 700, "posterior.degree": 4, **settings}
+        fit = run("fit", INPUTS / "lorenz_fast.toml", settings=brief)
         infer = ("infer", Path("run").rename(f"way{n}"), "--data", INPUTS / "data/lorenz/train.csv")
         seconds = run(*infer, settings={"posterior.degree": 4}).seconds
         print(f"| {name} | {fit.seconds:.1f} | {seconds:.1f} | {nelbo_a_trial():.2f} |", flush=True)
     return True
 
 
+def against_release(release: Path) -> bool:
+    print("| Program | Deck | Seconds | nELBO a trial |\n|---|---|---|---|")
+    figures = []
+    for name, program in (("0.1.0", release), ("this", PROGRAM)):
+        for deck in ("lorenz.toml", "lorenz_fast.toml"):
+            seconds = run("fit", INPUTS / deck, program=program).seconds
+            figures.append((seconds, nelbo_a_trial()))
+            print(f"| {name} | `{deck}` | {seconds:.0f} | {nelbo_a_trial():.2f} |", flush=True)
+    return figures[-1][0] <= figures[0][0] / 3 and figures[-1][1] <= 43
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="one that has JAX and Optax: see baseline.py")
-    parser.add_argument("parts", nargs="*", help="of step, dimension, targets, shortcuts")
+    parser.add_argument("parts", nargs="*", help="of step, dimension, targets, shortcuts, release")
+    parser.add_argument("--release", type=Path, help="the program of hsde 0.1.0")
     parser.add_argument("--repeats", type=int, default=3, help="of each timing of a step")
     arguments = parser.parse_args()
     python = os.path.abspath(arguments.python)
@@ -198,6 +213,9 @@ def main() -> int:
         "targets": lambda: to_targets(python),
         "shortcuts": shortcuts,
     }
+    if arguments.release:
+        release = arguments.release.resolve()
+        parts["release"] = lambda: against_release(release)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         met = True

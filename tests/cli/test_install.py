@@ -90,14 +90,15 @@ def test_the_fragments_of_cpp_run():
     """Each is the body of a function, beside the drift of the shipped example."""
     example = (INPUTS / "own_drift/main.cpp").read_text()
     readme, library, models = (
-        code_blocks(ROOT / page, "cpp")[0] for page in ("README.md", "docs/library.md", "docs/models.md")
+        code_blocks(ROOT / page, "cpp")[0]
+        for page in ("README.md", "docs/library.md", "docs/models.md")
     )
     options = re.search(r"  hsde::Options options;.*?\"log\";", example, re.S)[0]
     horizon = "return ahead.time.back();"
     bodies = [
         readme + horizon,
         library + horizon,
-        f"const hsde::Runtime runtime; {options} {models} return check.passed ? capacity / error : 0;",
+        f"const hsde::Runtime runtime; {options} {models} return check.passed * capacity / error;",
     ]
     functions = ",".join(f"+[](const char* data) -> double {{ {body} }}" for body in bodies)
     install_as_documented()
@@ -120,7 +121,17 @@ def test_the_fragments_of_cpp_run():
 def test_the_build_for_a_cluster_is_configured_as_documented():
     """Ninja only lists its commands."""
     Path("checkout").mkdir()
-    for name in ("CMakeLists.txt", "LICENSE", "README.md", "CHANGELOG.md", "cmake", "include", "src", "python", "docs"):
+    for name in (
+        "CMakeLists.txt",
+        "LICENSE",
+        "README.md",
+        "CHANGELOG.md",
+        "cmake",
+        "include",
+        "src",
+        "python",
+        "docs",
+    ):
         Path("checkout", name).symlink_to(ROOT / name)
     shutil.copytree(ROOT / "jobs", "checkout/jobs")
     Path("cmake").write_text(

@@ -33,7 +33,10 @@ def wells(bench: Bench) -> None:
         nats = exact_loss(np.r_[found, scales], values, gap) - exact_loss(exact, values, gap)
         distance = float(np.abs((found - exact[:4]) / error[:4]).max())
         if name == "double_well_sparse":  # Its likelihood has a ridge without a top.
-            exact, own_error = np.array([0, 5.49, 0, -6.13]), np.ptp(coefficients(run), axis=1) / 3.92
+            exact, own_error = (
+                np.array([0, 5.49, 0, -6.13]),
+                np.ptp(coefficients(run), axis=1) / 3.92,
+            )
             distance = float(np.abs((found - exact) / own_error)[1::2].max())
         met = distance <= 1 and nats <= 3 and summary(run)["converged"]
         bench.expect(met, f"the cubic of {name}")

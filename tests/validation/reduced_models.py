@@ -22,7 +22,9 @@ def wake_forecast(bench: Bench, run: Path) -> dict[str, Any]:
 def wake(bench: Bench) -> None:
     runs = {"no deck": bench.fit(WAKE / "train.csv", "wake bare")}
     for method, settings in METHODS.items():
-        runs[f"`wake.toml`, {method}"] = bench.fit("wake", f"wake {method}", {"posterior.degree": 2, **settings})
+        runs[f"`wake.toml`, {method}"] = bench.fit(
+            "wake", f"wake {method}", {"posterior.degree": 2, **settings}
+        )
     rows = []
     for (name, run), limit in zip(runs.items(), (0.394, 0.41, None, None), strict=True):
         forecast, fit = wake_forecast(bench, run), summary(run)

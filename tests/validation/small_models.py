@@ -55,7 +55,12 @@ def rotifers(bench: Bench) -> None:
     rows = []
     for method, settings in METHODS.items():
         for seed in range(1 if settings else 3):
-            given = {"data.path": public_data("C1.csv"), "train.seed": seed, **UNREFINED, **settings}
+            given = {
+                "data.path": public_data("C1.csv"),
+                "train.seed": seed,
+                **UNREFINED,
+                **settings,
+            }
             run = bench.fit("rotifers", f"rotifers {method} {seed}", given)
             period, lag = period_and_lag(np.log(bench.sample(run, 1024, 120, 0.1)), 0.1)
             nelbo, seconds = summary(run)["nelbo"], summary(run)["seconds"]

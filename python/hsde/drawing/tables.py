@@ -76,7 +76,7 @@ def candidates(run: Run) -> list[Table]:
         entries = [c for c in run.summary.get("candidates", []) if c["held_out"] == held_out]
         if rows := [[c["name"], str(c["states"]), number(c["score"])] for c in entries]:
             note = (
-                " A model displaces one above it only by more than chance. The fit held these rows "
+                " A larger model must lead by more than chance. The fit held these rows "
                 "out only to choose; the unit is a channel's spread."
             )
             found.append(
