@@ -103,8 +103,7 @@ Fitted Course::conclude(Driver& driver, bool finished) const {
     }
   }
   Recipe recipe = training->recipe();
-  recipe.deck.posterior.degree = problem.plan.recipe.deck.posterior.degree;
-  if (!training->adam) recipe.deck.train.samples = last().recipe().deck.train.samples;
+  if (refit) recipe.refined_degree = problem.plan.elements()->degree;
   return {Plan(recipe),          values,
           id_of(*values),        problem.data->on(nullptr),
           problem.comm().rank(), problem.comm().size(),

@@ -171,6 +171,8 @@ Plan::Plan(Recipe from)
   model.exact = recipe.deck.posterior.kind == "exact";
   if (!model.exact) {
     posterior = spec_of(recipe.deck.posterior, model);
+    if (recipe.refined_degree && elements() != nullptr)
+      std::get<ElementSpec>(*posterior).degree = *recipe.refined_degree;
   } else if (!std::holds_alternative<LinearSpec>(model.drift) || model.has_counts() ||
              model.diffusion == DiffusionKind::neural || model.readout_units > 0 ||
              (model.has_heavy_tails() && !is_structured(recipe.deck.model))) {

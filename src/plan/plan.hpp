@@ -43,6 +43,9 @@ struct Recipe {
   Units units;
   std::vector<std::string> channels, inputs;
   bool inferred = false;  // the model was fitted by another run, and stays as it is
+  /// Of the elements, if they were refined after training. The deck keeps its own, and so repeats
+  /// the fit.
+  std::optional<int> refined_degree{};
 };
 
 /// All that is decided before training, in types. Whoever holds one holds it constant.

@@ -65,6 +65,8 @@ Record::Record(Hdf5Writer& file, const Recipe& recipe, const Problem& problem,
   file.add_text("fit", id_of(model));
   file.add_text("internal/given_deck", write_deck(recipe.given));
   file.add("internal/inferred", std::int64_t{recipe.inferred ? 1 : 0});
+  if (recipe.refined_degree)
+    file.add("internal/refined_degree", std::int64_t{*recipe.refined_degree});
   problem.data->store(file, rows_);
 
   for (const NamedArray& array : model.describe())
@@ -115,6 +117,9 @@ StoredRun::StoredRun(const Communicator& comm, const std::filesystem::path& path
     }
   }
   recipe_.inferred = file_.scalar<std::int64_t>("internal/inferred") != 0;
+  if (file_.has("internal/refined_degree"))
+    recipe_.refined_degree =
+        static_cast<int>(file_.scalar<std::int64_t>("internal/refined_degree"));
   recipe_.units.time = file_.scalar<double>("internal/units/time");
   for_each_scaling(recipe_.units, file_.has("internal/units/input_scale"),
                    [&](const char* name, Numbers& x) { x = file_.read<double>(name); });

@@ -146,3 +146,8 @@ def test_after_adam_the_posterior_is_finished_on_finer_elements():
     coarse, fine = summary("coarse"), summary("fine")
     assert (fine["steps"], fine["diffusion"]) == (600, coarse["diffusion"])
     assert fine["nelbo"] < coarse["nelbo"] - 3 * (fine["nelbo_se"] + coarse["nelbo_se"])
+
+    hsde("sample", "fine", "--posterior", "--paths", 4)
+    Path("stored.toml").write_bytes(datasets("fine/results.h5")["deck"])
+    hsde("fit", "stored.toml")
+    assert summary("stored.run")["diffusion"] == fine["diffusion"]
