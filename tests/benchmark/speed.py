@@ -180,7 +180,7 @@ def shortcuts() -> bool:
         "elements of degree 3": {"posterior.degree": 3},
     }
     for n, (name, settings) in enumerate(ways.items()):
-        brief = {"train.steps": 700, "posterior.degree": 4, **settings}
+        brief: dict[str, object] = {"train.steps": 700, "posterior.degree": 4, **settings}
         fit = run("fit", INPUTS / "lorenz_fast.toml", settings=brief)
         infer = ("infer", Path("run").rename(f"way{n}"), "--data", INPUTS / "data/lorenz/train.csv")
         seconds = run(*infer, settings={"posterior.degree": 4}).seconds

@@ -40,7 +40,8 @@ def wake(bench: Bench) -> None:
     print_table(["Model", "Forecast error", "Coverage", "nELBO", "Seconds"], rows)
 
     time, values = np.hsplit(np.loadtxt(WAKE / "train.csv", delimiter=",", skiprows=1), [1])
-    paths = bench.sample(runs["no deck"], 8, 20 * np.ptp(time), 4 * (time[1, 0] - time[0, 0]))
+    span, gap = time[-1, 0] - time[0, 0], time[1, 0] - time[0, 0]
+    paths = bench.sample(runs["no deck"], 8, 20 * span, 4 * gap)
     ratios = paths.var(axis=(0, 1)) / values.var(axis=0)
     bench.expect(ratios.min() >= 1 / 1.5 and ratios.max() <= 1.5, "wake, the long run")
     print_table(["Least variance ratio", "Most"], [[f"{ratios.min():.2f}", f"{ratios.max():.2f}"]])
