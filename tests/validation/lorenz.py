@@ -81,7 +81,7 @@ def seconds_to_reach(run: Path, nelbo: float) -> str:
 
 def methods(bench: Bench) -> None:
     truth = true_paths(bench, 1)
-    runs = {name: bench.fit(deck, deck, UNREFINED) for name, deck in DECKS.items()}
+    runs = {name: bench.fit(deck, f"{deck} unrefined", UNREFINED) for name, deck in DECKS.items()}
     _, amortised, matching, svise, process, simulated = map(nelbo_a_trial, runs.values())
     bench.expect(amortised <= 48.5 and min(matching, svise) >= amortised + 10, "Lorenz, amortised")
     bench.expect(process < 47 and simulated < 62.4, "Lorenz, a process and simulated paths")

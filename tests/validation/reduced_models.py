@@ -6,11 +6,12 @@ from typing import Any
 
 import h5py
 import numpy as np
-from bench import METHODS, Bench, nelbo_a_trial, print_table
+from bench import METHODS, UNREFINED, Bench, nelbo_a_trial, print_table
 from cycles import period_and_amplitude
 from harness import INPUTS, public_data, summary
 
 WAKE = INPUTS / "data/wake"
+UNREFINED_WAKE = {"posterior.degree": 2}
 
 
 def wake_forecast(bench: Bench, run: Path) -> dict[str, Any]:
@@ -23,7 +24,7 @@ def wake(bench: Bench) -> None:
     runs = {"no deck": bench.fit(WAKE / "train.csv", "wake bare")}
     for method, settings in METHODS.items():
         runs[f"`wake.toml`, {method}"] = bench.fit(
-            "wake", f"wake {method}", {"posterior.degree": 2, **settings}
+            "wake", f"wake {method}", {**UNREFINED_WAKE, **settings}
         )
     rows = []
     for (name, run), limit in zip(runs.items(), (0.394, 0.41, None, None), strict=True):
@@ -50,9 +51,10 @@ def wake(bench: Bench) -> None:
 def precision(bench: Bench) -> None:
     figures = {}
     for name, suffix in (("double", ""), ("single", " single")):
-        settings = {"train.precision": name, "train.samples": 1}
-        lorenz = bench.fit("lorenz", f"lorenz{suffix}", settings)
-        forecast = wake_forecast(bench, bench.fit("wake", f"wake corrected{suffix}", settings))
+        settings = {"train.precision": name}
+        lorenz = bench.fit("lorenz", f"lorenz unrefined{suffix}", {**UNREFINED, **settings})
+        run = bench.fit("wake", f"wake corrected{suffix}", {**UNREFINED_WAKE, **settings})
+        forecast = wake_forecast(bench, run)
         figures[name] = nelbo_a_trial(lorenz), forecast["model"]["squared_error"]
     (nelbo, error), (single_nelbo, single_error) = figures.values()
     bench.expect(abs(single_nelbo - nelbo) <= 0.2, "Lorenz, in single precision")
