@@ -121,7 +121,7 @@ Scores evaluate(const Fitted& fitted, const Evaluation& on, const EvaluateOption
     Units plain = model.units;
     plain.channels = plain.channels.linearized();
     scores.paths = std::max(options.paths, least_scored_paths);
-    scores.forecast = score_rolling(model, scored, plan, truth ? &*truth : nullptr,
+    scores.forecast = score_rolling(fitted, scored, plan, truth ? &*truth : nullptr,
                                     fit_baselines(*on.own_data, plain), scores.paths, options);
     scores.against_truth = truth.has_value();
   }

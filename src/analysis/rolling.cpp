@@ -9,7 +9,7 @@
 #include "analysis/scoring_rules.hpp"
 #include "linalg/dense.hpp"
 #include "parallel/memory.hpp"
-#include "simulate/forecast_paths.hpp"
+#include "simulate/pooled_paths.hpp"
 
 namespace hsde {
 namespace {
@@ -92,12 +92,11 @@ Vector last_values(const TrialRows& trial, Index row) {
 /// Makes one rank's forecasts, and sums their scores.
 class Scorer {
  public:
-  Scorer(const Model& model, const Matrix& draws, std::vector<Baseline> baselines, Index leads,
-         Index paths, std::int64_t seed)
-      : units_(model.units.channels),
+  Scorer(const Fitted& fitted, std::vector<Baseline> baselines, Index leads, Index paths,
+         const EvaluateOptions& options)
+      : units_(fitted.model().units.channels),
         scale_(units_.linearized().scale),
-        filter_(model, draws),
-        paths_(model, {0, paths}, seed, draws),
+        paths_(fitted, paths, {0, paths}, options.seed, options.fixed_parameters),
         baselines_(std::move(baselines)),
         tallies_(1 + baselines_.size(), Tally(leads, std::ssize(scale_))),
         counts_(leads),
@@ -105,7 +104,8 @@ class Scorer {
 
   /// From the row `origin`. `targets` [rows, D] are what the means should meet.
   void forecast(const TrialRows& trial, Index origin, const Matrix& targets) {
-    paths_.start(filter_.after(trial, origin + 1), trial, origin);
+    paths_.start(paths_.states_after(trial, origin + 1), trial.time[origin], trial.number, origin,
+                 trial.forcing);
     for (Baseline& baseline : baselines_)
       baseline.start(linearized(last_values(trial, origin).transpose(), units_).row(0));
     Matrix draws;
@@ -149,8 +149,7 @@ class Scorer {
  private:
   Standardization units_;
   Numbers scale_;
-  OriginFilter filter_;
-  ForecastPaths paths_;
+  PooledPaths paths_;
   std::vector<Baseline> baselines_;
   std::vector<Tally> tallies_;
   Numbers counts_, lead_times_;
@@ -197,10 +196,11 @@ RollingPlan plan_rolling(const std::vector<Trial>& trials, const std::vector<std
   return plan;
 }
 
-RollingScores score_rolling(const Model& model, const Dataset& data, const RollingPlan& plan,
+RollingScores score_rolling(const Fitted& fitted, const Dataset& data, const RollingPlan& plan,
                             const Truth* truth, std::vector<Baseline> baselines, Index paths,
                             const EvaluateOptions& options) {
   const Communicator& comm = data.comm();
+  const Model& model = fitted.model();
   check_memory(comm,
                8 * static_cast<double>(paths * (model.dim() + 4 * model.channels()) +
                                        20 * plan.leads * model.channels()),
@@ -211,8 +211,7 @@ RollingScores score_rolling(const Model& model, const Dataset& data, const Rolli
   const auto trials = fetch_trials(data, model.units, wanted);
   const auto truths = truth != nullptr ? truth->fetch(trials, model.units) : std::vector<Matrix>{};
 
-  Scorer scorer(model, options.fixed_parameters ? Matrix() : model.parameter_draws(),
-                std::move(baselines), plan.leads, paths, options.seed);
+  Scorer scorer(fitted, std::move(baselines), plan.leads, paths, options);
   comm.together([&] {
     for (const auto& [number, row] : mine) {
       const Index n = number - wanted.begin;

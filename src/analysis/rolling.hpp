@@ -8,7 +8,7 @@
 #include "analysis/baselines.hpp"
 #include "analysis/truth.hpp"
 #include "hsde/scores.hpp"
-#include "model/model.hpp"
+#include "inference/fitted.hpp"
 
 namespace hsde {
 
@@ -28,7 +28,7 @@ struct RollingPlan {
                                        std::optional<Index> leads);
 
 /// Ranks share the origins. Squared errors are against `truth` if there is one. Collective.
-[[nodiscard]] RollingScores score_rolling(const Model& model, const Dataset& data,
+[[nodiscard]] RollingScores score_rolling(const Fitted& fitted, const Dataset& data,
                                           const RollingPlan& plan, const Truth* truth,
                                           std::vector<Baseline> baselines, Index paths,
                                           const EvaluateOptions& options);

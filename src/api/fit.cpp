@@ -66,7 +66,8 @@ class Job {
     return work;
   }
 
-  Fit run(const Request& request, const std::string& basis) {
+  /// An inference passes on the `basis` and the `rivals` of its model.
+  Fit run(const Request& request, const std::string& basis, const std::vector<Rival>& rivals = {}) {
     std::optional<Work> work;
     const auto claim = [&](const Plan& plan) {
       if (folder) claim_folder(plan);
@@ -91,6 +92,7 @@ class Job {
     Fitted fitted = work->course.conclude(driver, finished);
     work.reset();
     fitted.basis = basis;
+    if (request.fitted != nullptr) fitted.rivals = rivals;
     if (folder) {
       if (folder->owns(run_file::results)) remove_derived(*folder);
       driver.timers.time(Phase::io, [&] { write_results(*folder, fitted, driver.notify); });
@@ -196,7 +198,7 @@ Fit infer(MPI_Comm comm, const FittedModel& model, const NewData& data, const Ru
   if (job.existing == Existing::refuse) job.existing = Existing::replace;  // an earlier inference
   const Model& values = fitted.model();
   const Dataset rows = read_data(job.comm, fitted, data, job.driver.notify);
-  return job.run({&rows, options_for(fitted, data), &values}, fitted.basis);
+  return job.run({&rows, options_for(fitted, data), &values}, fitted.basis, fitted.rivals);
 }
 
 void check(MPI_Comm comm, const Options& options, const Callbacks& callbacks) {

@@ -80,7 +80,6 @@ void extend(const Model& model, const Matrix& weights, const Vector& variance, M
 FittedModel with_probes(MPI_Comm comm, const FittedModel& model, const NewData& data) {
   if (data.probes.empty()) return model;
   Fitted fitted = model.contents();
-  const Model& values = model.contents().model();
   Recipe recipe = fitted.plan.recipe;
   Standardization& units = recipe.units.channels;
   if (!is_new(data)) refuse("Probes need their data. Give --data.");
@@ -102,16 +101,22 @@ FittedModel with_probes(MPI_Comm comm, const FittedModel& model, const NewData& 
     units.center.push_back(from_internal.offset(n));
     units.scale.push_back(scale(n++));
   }
-  // Given values were for the start of the fit, and have no rows for the probes.
-  ObservationOptions& given = recipe.deck.model.observation;
-  given.matrix = given.correlation = {};
-  given.offset = given.noise = {};
+  const auto probed = [&](const Model& old, Recipe& own) {
+    own.channels = recipe.channels;
+    own.units.channels = units;
+    // Given values were for the start of the fit, and have no rows for the probes.
+    ObservationOptions& given = own.deck.model.observation;
+    given.matrix = given.correlation = {};
+    given.offset = given.noise = {};
+    std::shared_ptr<Model> made = Plan(own).make_model();
+    extend(old, scale.cwiseInverse().asDiagonal() * from_internal.matrix,
+           law.variance.cwiseQuotient(scale.cwiseAbs2()), *made);
+    if (old.uncertainty.of == Uncertainty::Of::weights) made->uncertainty = old.uncertainty;
+    return made;
+  };
+  fitted.values = probed(model.contents().model(), recipe);
   fitted.plan = Plan(recipe);
-  std::unique_ptr<Model> probed = fitted.plan.make_model();
-  extend(values, scale.cwiseInverse().asDiagonal() * from_internal.matrix,
-         law.variance.cwiseQuotient(scale.cwiseAbs2()), *probed);
-  if (values.uncertainty.of == Uncertainty::Of::weights) probed->uncertainty = values.uncertainty;
-  fitted.values = std::move(probed);
+  for (Rival& rival : fitted.rivals) rival.model = probed(*rival.model, rival.recipe);
   return FittedModel(std::make_shared<const Fitted>(std::move(fitted)));
 }
 

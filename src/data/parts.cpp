@@ -4,12 +4,17 @@
 
 namespace hsde {
 
+Index fitted_rows(const Dataset& data) {
+  Index total = 0;
+  for (const Trial& trial : data.timeline().trials) total += trial.fitted.size();
+  return total;
+}
+
 Dataset part_of(const Dataset& data, Index rows) {
   constexpr Index least_trials = 4;
   std::vector<Trial> all = data.timeline().trials;
   std::erase_if(all, [](const Trial& trial) { return trial.fitted.size() == 0; });
-  Index total = 0;
-  for (const Trial& trial : all) total += trial.fitted.size();
+  const Index total = fitted_rows(data);
   if (total <= rows) return data.subset(std::move(all));
 
   const Index trials = std::ssize(all);

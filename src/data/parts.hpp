@@ -6,6 +6,8 @@
 
 namespace hsde {
 
+[[nodiscard]] Index fitted_rows(const Dataset& data);
+
 /// At most about `rows` of the fitted rows: the beginnings of trials that are spread evenly.
 [[nodiscard]] Dataset part_of(const Dataset& data, Index rows);
 

@@ -108,7 +108,8 @@ Fitted Course::conclude(Driver& driver, bool finished) const {
           id_of(*values),        problem.data->on(nullptr),
           problem.comm().rank(), problem.comm().size(),
           problem.copy_points(), std::move(summary),
-          training->history,     equations.value_or(Equations{})};
+          training->history,     equations.value_or(Equations{}),
+          choice.rivals};
 }
 
 }  // namespace hsde

@@ -11,6 +11,7 @@ struct Choice {
   std::string model;  // in plain words
   std::vector<Candidate> candidates;
   double seconds = 0;
+  std::vector<Rival> rivals{};
 };
 
 /// The stages of a fit, in order, and how far they have come: all that a checkpoint holds. A later

@@ -3,6 +3,7 @@
 #include "hsde/summary.hpp"
 #include "inference/equations/equations.hpp"
 #include "inference/problem.hpp"
+#include "inference/rival.hpp"
 
 namespace hsde {
 
@@ -30,6 +31,7 @@ struct Fitted {
   Summary summary{};
   Numbers history{};  // as in a StepLog
   Equations equations{};
+  std::vector<Rival> rivals{};
   std::string basis{};  // the id of the POD basis whose coefficients the data are, if known
   std::filesystem::path file{};  // from which it was loaded, if it was
 };

@@ -10,6 +10,7 @@
 #include "filter/row_review.hpp"
 #include "inference/overview.hpp"
 #include "ladder/contest.hpp"
+#include "ladder/rivals.hpp"
 #include "ladder/surface.hpp"
 #include "linear/saved_numbers.hpp"
 #include "plan/observation_law.hpp"
@@ -60,11 +61,13 @@ RollingPlan plan_far_ahead(std::vector<Trial> trials, Index least_leads) {
   return plan;
 }
 
-template <class Standings, class Archive>
-void standing_fields(Standings& standings, Archive& archive) {
+template <class Standings, class Values, class Archive>
+void contest_fields(Standings& standings, Values& runners_up, Archive& archive) {
   archive.length(standings);
   for (auto& [scores, loss, held_out_loss, overdispersed, excess] : standings)
     archive(scores, loss, held_out_loss, overdispersed, excess);
+  archive.length(runners_up);
+  for (auto& values : runners_up) archive(values);
 }
 
 }  // namespace
@@ -168,12 +171,13 @@ std::unique_ptr<Training> Ladder::start(const Entrant& entrant, const Dataset& d
 }
 
 void Ladder::start_contestant() {
-  const Entrant entrant = entrants()[standings_.size()];
-  Options options = options_of(entrant);
+  const bool decided = standings_.size() == entrants().size();
+  const std::size_t next = decided ? runners_up()[runner_up_values_.size()] : standings_.size();
+  Options options = final_options(next);
   options.train.steps = std::min(options.train.steps.value_or(contest_steps), contest_steps);
   // A surface needs no posterior. Without noise, a linear fit would go on gaining digits for ever.
   if (!surfaces_.empty()) options.train.steps = 0;
-  contestant = start(entrant, contest_, options);
+  contestant = start(entrants()[next], decided ? *data_ : contest_, options);
 }
 
 bool Ladder::compete(Driver& driver, Standing& standing) {
@@ -212,36 +216,97 @@ bool Ladder::run(Driver& driver) {
     standings_.push_back(std::move(standing));
     contestant.reset();
   }
+  going = going && fit_runners_up(driver);
   seconds_ = MPI_Wtime() - began;
   return going;
+}
+
+double Ladder::lead(std::size_t entrant, std::size_t over) const {
+  Index held_out = 0;
+  for (const Trial& trial : contest_.timeline().trials) held_out += trial.held_out.size();
+  return lead_of(standings_[entrant].scores, standings_[over].scores, held_out / forecasts_.leads);
 }
 
 std::size_t Ladder::best_entrant() const {
   constexpr double least_gain = 2;  // nats
   const std::vector<Entrant> all = entrants();
   if (standings_.size() < all.size()) return 0;
-  Index held_out = 0;
-  for (const Trial& trial : contest_.timeline().trials) held_out += trial.held_out.size();
-  const auto lead = [&](const Standing& one, const Standing& other) {
-    return lead_of(one.scores, other.scores, held_out / forecasts_.leads);
-  };
   std::size_t best = 0;
   for (std::size_t n = 1; n < all.size(); ++n) {
-    const Standing& rival = standings_[n];
+    const Standing& challenger = standings_[n];
     const Standing& holder = standings_[best];
     bool wins = false;
     if (all[n].refines()) {
-      wins = rival.held_out_loss < holder.held_out_loss - least_gain && !(lead(holder, rival) > 1);
+      wins = challenger.held_out_loss < holder.held_out_loss - least_gain && !(lead(best, n) > 1);
     } else if (!surfaces_.empty()) {  // A surface has fewer states than a linear model needs.
-      wins = lead(rival, holder) > (best == 0 ? 0 : 1);
+      wins = lead(n, best) > (best == 0 ? 0 : 1);
     } else if (counts_ || best == 0) {  // The first entrant is much the simplest.
-      wins = lead(rival, holder) > 2;
+      wins = lead(n, best) > 2;
     } else {  // Between networks, more states must also earn a better bound on the likelihood.
-      wins = lead(rival, holder) > 1 && rival.loss < holder.loss;
+      wins = lead(n, best) > 1 && challenger.loss < holder.loss;
     }
     if (wins) best = n;
   }
   return best;
+}
+
+Options Ladder::final_options(std::size_t entrant) const {
+  Options options = options_of(entrants()[entrant]);
+  if (entrant < standings_.size() && !standings_[entrant].overdispersed &&
+      !given_.model.observation.kind)
+    options.model.observation.kind = "poisson";
+  return options;
+}
+
+std::vector<std::size_t> Ladder::runners_up() const {
+  const std::vector<Entrant> all = entrants();
+  const std::size_t best = best_entrant();
+  std::vector<std::size_t> close;
+  if (standings_.size() < all.size() || all[best].kind != Entrant::Kind::counts ||
+      std::ssize(contest_.timeline().time) < fitted_rows(*data_))
+    return close;
+  for (std::size_t n = 0; n < all.size(); ++n) {
+    if (n != best && all[n].kind == Entrant::Kind::counts &&
+        weight_by_forecasts(lead(best, n)) >= least_rival_weight)
+      close.push_back(n);
+  }
+  return close;
+}
+
+bool Ladder::fit_runners_up(Driver& driver) {
+  const std::size_t count = runners_up().size();
+  while (runner_up_values_.size() < count) {
+    Numbers values;
+    bool going = true;
+    const auto error = error_in([&] {
+      if (!contestant) start_contestant();
+      going =
+          contestant->run(driver, fmt::format("rival {}/{}", runner_up_values_.size() + 1, count));
+      if (going)
+        std::ranges::copy(settled_model(contestant->problem)->parameters.values(),
+                          std::back_inserter(values));
+    });
+    if (error && error->failure() == Failure::io) throw Error(*error);
+    if (!going) return false;
+    runner_up_values_.push_back(std::move(values));
+    contestant.reset();
+  }
+  return true;
+}
+
+std::vector<Rival> Ladder::fitted_runners_up() const {
+  const std::vector<std::size_t> close = runners_up();
+  std::vector<Rival> rivals;
+  for (std::size_t n = 0; n < runner_up_values_.size(); ++n) {
+    if (runner_up_values_[n].empty()) continue;
+    const Plan plan = propose_fit(*data_, final_options(close[n])).plan;
+    const std::shared_ptr<Model> model = plan.make_model();
+    std::ranges::copy(runner_up_values_[n], model->parameters.values().begin());
+    if (model->drift->is_uncertain(model->parameters))
+      model->uncertainty.of = Uncertainty::Of::weights;
+    rivals.push_back({plan.recipe, model, weight_by_forecasts(lead(best_entrant(), close[n]))});
+  }
+  return rivals;
 }
 
 Candidate Ladder::describe(const Entrant& entrant) const {
@@ -303,23 +368,27 @@ Choice Ladder::describe(const ModelOptions& model) const {
 
 Course Ladder::winner() const {
   const std::size_t best = best_entrant();
-  const Entrant entrant = entrants()[best];
-  Options options = options_of(entrant);
-  if (best < standings_.size() && !standings_[best].overdispersed && !given_.model.observation.kind)
-    options.model.observation.kind = "poisson";
-  std::unique_ptr<Training> training = start(entrant, *data_, options);
+  const Options options = final_options(best);
+  std::unique_ptr<Training> training = start(entrants()[best], *data_, options);
   // The search's own rows hide the price of fitting, which held-out ones show.
   if (training->linear && best < standings_.size()) {
     double& unrest = training->linear->unrest;
     unrest = std::max(unrest, std::pow(standings_[best].excess, 2));
   }
-  return {std::move(training), describe(options.model)};
+  Choice choice = describe(options.model);
+  choice.rivals =
+      with_shares(training->linear ? linear_->rivals(*data_, options, training->linear->unrest)
+                                   : fitted_runners_up());
+  if (const std::size_t count = choice.rivals.size(); count > 0)
+    choice.model +=
+        fmt::format("; forecasts pool it with {} close rival{}", count, count > 1 ? "s" : "");
+  return {std::move(training), std::move(choice)};
 }
 
 Numbers Ladder::save() const {
   NumberWriter saved;
   saved(linear_ ? linear_->save() : Numbers{}, seconds_, contestant != nullptr);
-  standing_fields(standings_, saved);
+  contest_fields(standings_, runner_up_values_, saved);
   return std::move(saved.numbers);
 }
 
@@ -328,7 +397,7 @@ void Ladder::restore(const Numbers& saved) {
   bool has_contestant = false;
   NumberReader reader(saved);
   reader(linear, seconds_, has_contestant);
-  standing_fields(standings_, reader);
+  contest_fields(standings_, runner_up_values_, reader);
   if (linear_) linear_->restore(linear);
   if (has_contestant) start_contestant();
 }

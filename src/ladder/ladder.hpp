@@ -27,7 +27,7 @@ class Ladder {
   void restore(const Numbers& saved);
 
   std::vector<std::string> warnings;     // about the data
-  std::unique_ptr<Training> contestant;  // that is being fitted to the rows of the contest
+  std::unique_ptr<Training> contestant;  // in the contest, or after it as a rival
 
  private:
   struct Entrant {
@@ -59,7 +59,15 @@ class Ladder {
   void start_contestant();
   /// Returns false if it had to stop.
   [[nodiscard]] bool compete(Driver& driver, Standing& standing);
+  [[nodiscard]] double lead(std::size_t entrant, std::size_t over) const;
   [[nodiscard]] std::size_t best_entrant() const;
+  /// The options of an entrant for its fit to all rows.
+  [[nodiscard]] Options final_options(std::size_t entrant) const;
+  /// The entrants for counts that came close to the winner.
+  [[nodiscard]] std::vector<std::size_t> runners_up() const;
+  /// Fits those to all rows. Returns false if it had to stop.
+  [[nodiscard]] bool fit_runners_up(Driver& driver);
+  [[nodiscard]] std::vector<Rival> fitted_runners_up() const;
   [[nodiscard]] Candidate describe(const Entrant& entrant) const;
   [[nodiscard]] Choice describe(const ModelOptions& model) const;
 
@@ -71,7 +79,8 @@ class Ladder {
   Dataset contest_;                   // a part of the data
   std::vector<int> surfaces_;         // the dimensions that are worth a try
   RollingPlan forecasts_;
-  std::vector<Standing> standings_;  // of the entrants so far
+  std::vector<Standing> standings_;        // of the entrants so far
+  std::vector<Numbers> runner_up_values_;  // the parameters of those so far; none if one failed
   double seconds_ = 0;
 };
 

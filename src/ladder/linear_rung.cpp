@@ -6,6 +6,7 @@
 #include "data/parts.hpp"
 #include "deck/meaning.hpp"
 #include "ladder/network_start.hpp"
+#include "ladder/rivals.hpp"
 #include "linear/model_system.hpp"
 #include "linear/saved_numbers.hpp"
 #include "plan/observation_law.hpp"
@@ -132,6 +133,25 @@ void LinearRung::start(Training& training) const {
   if (!compared().empty()) training.linear = search_->best();
   set_system(model, training.linear ? search_->system() : white_noise(units));
   model.likelihood->start_shape(model.parameters, law_);
+}
+
+std::vector<Rival> LinearRung::rivals(const Dataset& data, const Options& options,
+                                      double unrest) const {
+  constexpr std::size_t most_structures = 16;
+  std::vector<Rival> rivals;
+  if (fitted_rows(*searched_) < fitted_rows(data)) return rivals;
+  std::vector<LinearCandidate> all = compared();
+  for (std::size_t n = 1; n < std::min(all.size(), most_structures); ++n) {
+    const double weight = weight_by_score(all[n].score() - all[0].score());
+    if (weight < least_rival_weight) break;
+    all[n].unrest = unrest;
+    const Plan plan = plan_linear(data, options, all[n].structure, units);
+    const std::shared_ptr<Model> model = plan.make_model();
+    set_system(*model, predictive_system(all[n], search_->size()));
+    model->likelihood->start_shape(model->parameters, law_);
+    rivals.push_back({plan.recipe, model, weight});
+  }
+  return rivals;
 }
 
 double LinearRung::late_excess(const Model& model) const {

@@ -31,6 +31,10 @@ class LinearRung {
   /// stands in.
   [[nodiscard]] Plan plan(const Dataset& data, const Options& options) const;
   void start(Training& training) const;
+  /// The other structures that were compared, with their weights and the winner's `unrest`. There
+  /// are none unless the search saw all rows.
+  [[nodiscard]] std::vector<Rival> rivals(const Dataset& data, const Options& options,
+                                          double unrest) const;
   /// The mean absolute error of the late forecasts of a linear `model`, over what they expect;
   /// at least 1.
   [[nodiscard]] double late_excess(const Model& model) const;

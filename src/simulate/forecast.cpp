@@ -9,7 +9,7 @@
 #include "inference/count_review.hpp"
 #include "linear/saved_numbers.hpp"
 #include "parallel/memory.hpp"
-#include "simulate/forecast_paths.hpp"
+#include "simulate/pooled_paths.hpp"
 #include "simulate/simulate.hpp"
 #include "simulate/time_flags.hpp"
 
@@ -70,9 +70,8 @@ void keep_trials(std::vector<Origin>& origins, const Timeline& timeline,
 
 /// The filter's states at each origin's last row, on every rank. It names the outliers on the way;
 /// under Gaussian noise, those of that row. Collective.
-std::vector<Gaussian> filter_to_origins(OriginFilter& filter, const Model& model,
-                                        const Dataset& data, std::span<const Origin> origins,
-                                        const Notify& notify) {
+std::vector<Gaussian> filter_to_origins(PooledPaths& paths, const Model& model, const Dataset& data,
+                                        std::span<const Origin> origins, const Notify& notify) {
   const Range local = data.comm().local_range(std::ssize(origins));
   const auto mine = origins.subspan(local.begin, local.size());
   const Range wanted = mine.empty() ? Range{} : Range{mine[0].trial, mine.back().trial + 1};
@@ -84,9 +83,9 @@ std::vector<Gaussian> filter_to_origins(OriginFilter& filter, const Model& model
     for (const Origin& origin : mine) {
       const TrialRows& trial = trials[origin.trial - wanted.begin];
       const Index first = model.likelihood->has_heavy_tails() ? 0 : origin.rows - 1;
-      Gaussian before = filter.fitted_after(trial, first);
+      Gaussian before = paths.winners_filter().fitted_after(trial, first);
       if (!model.mechanism) reviewer.run(before, data, trial, {first, origin.rows}, review);
-      for (const Gaussian& state : filter.after(trial, origin.rows))
+      for (const Gaussian& state : paths.states_after(trial, origin.rows))
         states(state.mean, state.covariance);
     }
   });
@@ -94,7 +93,7 @@ std::vector<Gaussian> filter_to_origins(OriginFilter& filter, const Model& model
   mention_outliers(review, model, data, notify);
   const Numbers numbers = data.comm().concatenate(states.numbers);
   NumberReader reader(numbers);
-  std::vector<Gaussian> all(origins.size() * filter.count());
+  std::vector<Gaussian> all(origins.size() * paths.state_count());
   for (Gaussian& state : all) reader(state.mean, state.covariance);
   return all;
 }
@@ -200,7 +199,6 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
     notify("The state uses no row after --from, but the model was fitted to such rows.");
   }
 
-  const Index dim = model.dim();
   const auto channels = static_cast<double>(model.channels());
   const double cells = leads.count * static_cast<double>(origins.size()) * channels;
   if (cells > max_cells) {
@@ -214,17 +212,18 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
   if (with_covariance != options.covariance) {
     notify("/signal_covariance is left out of forecast.h5, as it is huge.");
   }
-  const Matrix draws = options.fixed_parameters ? Matrix() : model.parameter_draws();
-  OriginFilter filter(model, draws);
-  check_memory(comm,
-               cells * (200 + (with_covariance ? 8 * channels : 0)) / comm.size() +
-                   64 * channels * static_cast<double>(options.paths) +
-                   8 * static_cast<double>(
-                           dim * (options.paths + 2 * dim * filter.count() * std::ssize(origins))),
-               "The forecast", "Lower --paths or --horizon, or raise --step.");
+  const auto path_count = static_cast<double>(options.paths);
+  const double for_paths = path_count * (64 * channels + 8 * static_cast<double>(model.dim()));
+  const auto check = [&](double bytes) {
+    check_memory(comm, bytes, "The forecast", "Lower --paths or --horizon, or raise --step.");
+  };
+  check(for_paths);
+  PooledPaths paths(fitted, options.paths, comm.local_range(options.paths), options.seed,
+                    options.fixed_parameters);
+  check(for_paths + cells * (200 + (with_covariance ? 8 * channels : 0)) / comm.size() +
+        16 * static_cast<double>(paths.state_numbers() * std::ssize(origins)));
 
-  const std::vector<Gaussian> states = filter_to_origins(filter, model, data, origins, notify);
-  ForecastPaths paths(model, comm.local_range(options.paths), options.seed, draws);
+  const std::vector<Gaussian> states = filter_to_origins(paths, model, data, origins, notify);
   Forecast result;
   result.channels = data.channels();
   result.trial_ids = data.trial_ids();
@@ -236,7 +235,7 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
   for (Index n = 0; n < std::ssize(origins); ++n) {
     const Origin& origin = origins[n];
     const double* const times = &timeline.time[timeline.trials[origin.trial].fitted.begin];
-    paths.start(std::span(states).subspan(n * filter.count(), filter.count()),
+    paths.start(std::span(states).subspan(n * paths.state_count(), paths.state_count()),
                 (times[origin.rows - 1] - times[0]) / gap, origin.trial, origin.rows - 1,
                 forcing_of(data, timeline.trials[origin.trial], model.units));
     for (Index lead = 1; lead <= steps; ++lead) {

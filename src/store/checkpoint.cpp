@@ -149,7 +149,8 @@ void write_checkpoint(const OutputFolder& folder, const Work& work) {
   const auto& [course, ladder] = work;
   const Training& training = *course.training;
   Hdf5Writer file(folder.comm());
-  const Record record(file, training.recipe(), training.problem, course.equations);
+  const Record record(file, training.recipe(), training.problem, course.equations,
+                      course.choice.rivals);
   std::deque<Entries> lent;
   file.add("training/floors", training.problem.model->parameters.floors());
   add_state(file, "training/", training, lent);
@@ -183,6 +184,7 @@ Work read_checkpoint(const StoredRun& stored, const Dataset& data, const Recipe&
   }
   course.training = std::make_unique<Training>(data, Plan(recipe));
   if (file.has("choice")) course.choice = read_choice(file);
+  course.choice.rivals = stored.rivals();
   Training& training = *course.training;
   stored.read_values(training.problem);
   read_state(file, "training/", training);

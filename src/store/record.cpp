@@ -53,10 +53,33 @@ void read_uncertainty(const Hdf5Reader& file, Model& model) {
   }
 }
 
+std::string rival_group(std::size_t n) {
+  return fmt::format("rivals/{}/", n + 1);
+}
+
+void add_rival(Hdf5Writer& file, const std::string& group, const Rival& rival) {
+  const Model& model = *rival.model;
+  file.add(group + "share", rival.share);
+  file.add_text(group + "deck", write_deck(rival.recipe.deck));
+  file.add(group + "uncertainty", static_cast<std::int64_t>(model.uncertainty.of));
+  file.add(group + "state_center", model.units.states.center);
+  file.add(group + "state_scale", model.units.states.scale);
+  for (const auto& [name, slot, learned] : model.parameters.blocks()) {
+    file.add(group + "parameters/" + name,
+             model.parameters.values().subspan(slot.offset, slot.size()), {slot.rows, slot.cols});
+  }
+}
+
+void read_block(const Hdf5Reader& file, const std::string& name, View<double> block) {
+  const Numbers values = file.read<double>(name);
+  if (std::ssize(values) != block.size()) file.fail(name + " has another shape");
+  std::ranges::copy(values, block.data);
+}
+
 }  // namespace
 
 Record::Record(Hdf5Writer& file, const Recipe& recipe, const Problem& problem,
-               const std::optional<Equations>& equations)
+               const std::optional<Equations>& equations, std::span<const Rival> rivals)
     : mesh_(mesh_rows(problem.partition)), points_(problem.points->get()) {
   const Model& model = *problem.model;
   file.add_attribute("format_version", format_version);
@@ -85,6 +108,7 @@ Record::Record(Hdf5Writer& file, const Recipe& recipe, const Problem& problem,
     file.add("internal/draws/" + name, entries_of(own), {own.rows(), own.cols()});
   }
   file.add("internal/uncertainty", static_cast<std::int64_t>(model.uncertainty.of));
+  for (std::size_t n = 0; n < rivals.size(); ++n) add_rival(file, rival_group(n), rivals[n]);
   file.add_rows("internal/mesh", mesh_, {mesh_columns});
   file.add_rows("internal/points", points_.first(problem.points->owned().size()),
                 {problem.point_size()});
@@ -99,9 +123,9 @@ Record::Record(Hdf5Writer& file, const Recipe& recipe, const Problem& problem,
 
 StoredRun::StoredRun(const Communicator& comm, const std::filesystem::path& path,
                      std::shared_ptr<const UserDrift> drift)
-    : file_(comm, path),
-      format_(
-          file_.agreed([](const Hdf5Reader& file) { return file.attribute("format_version"); })) {
+    : path_(path), file_(comm, path), format_(file_.agreed([](const Hdf5Reader& file) {
+        return file.attribute("format_version");
+      })) {
   if (format_ > format_version) {
     refuse("{} has format {}, and this hsde reads up to {}. Use a newer hsde.", path.string(),
            format_, format_version);
@@ -139,9 +163,7 @@ void StoredRun::read_parameters(Model& model) const {
         refuse(R"(The run was fitted without the parameter "{}". Give the drift that it had.)",
                name);
       }
-      const Numbers values = file.read<double>("internal/parameters/" + name);
-      if (std::ssize(values) != slot.size()) file.fail(name + " has another shape");
-      std::copy(values.begin(), values.end(), model.parameters[slot].data);
+      read_block(file, "internal/parameters/" + name, model.parameters[slot]);
     }
     if (!is_users || !file.has("model")) return;
     // The units of a user's parameters follow their starting values, which may have changed.
@@ -176,6 +198,27 @@ void StoredRun::read_values(Problem& problem) const {
 std::optional<Equations> StoredRun::equations(const Plan& plan) const {
   if (!file_.has("internal/equations")) return {};
   return equations_from(file_.read<double>("internal/equations"), plan);
+}
+
+std::vector<Rival> StoredRun::rivals() const {
+  std::vector<Rival> rivals;
+  while (file_.has(rival_group(rivals.size()) + "share")) {
+    const std::string group = rival_group(rivals.size());
+    Recipe recipe = recipe_;
+    recipe.deck = parse_deck(file_.scalar<std::string>(group + "deck"), path_);
+    recipe.refined_degree.reset();
+    recipe.units.states = {file_.read<double>(group + "state_center"),
+                           file_.read<double>(group + "state_scale")};
+    const std::shared_ptr<Model> model = Plan(recipe).make_model();
+    model->uncertainty.of =
+        static_cast<Uncertainty::Of>(file_.scalar<std::int64_t>(group + "uncertainty"));
+    file_.comm().together([&] {
+      for (const auto& [name, slot, learned] : model->parameters.blocks())
+        read_block(file_.file(), group + "parameters/" + name, model->parameters[slot]);
+    });
+    rivals.push_back({recipe, model, file_.scalar<double>(group + "share")});
+  }
+  return rivals;
 }
 
 Equations equations_from(const Numbers& rows, const Plan& plan) {

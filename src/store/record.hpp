@@ -14,7 +14,7 @@ inline constexpr std::int64_t format_version = 2;
 class Record {
  public:
   Record(Hdf5Writer& file, const Recipe& recipe, const Problem& problem,
-         const std::optional<Equations>& equations);
+         const std::optional<Equations>& equations, std::span<const Rival> rivals);
 
  private:
   Numbers rows_, mesh_;
@@ -37,8 +37,10 @@ class StoredRun {
   /// The parameters and the control points, on the present ranks.
   void read_values(Problem& problem) const;
   [[nodiscard]] std::optional<Equations> equations(const Plan& plan) const;
+  [[nodiscard]] std::vector<Rival> rivals() const;
 
  private:
+  std::filesystem::path path_;
   SharedReader file_;
   std::int64_t format_;
   Recipe recipe_;

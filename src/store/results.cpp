@@ -47,7 +47,7 @@ void label_results(Hdf5Writer& file, const Dataset& data, Index states) {
 void write_hdf5(const OutputFolder& folder, const Fitted& fitted, const Problem& problem,
                 const PosteriorTable& table) {
   Hdf5Writer file(problem.comm());
-  const Record record(file, fitted.plan.recipe, problem, fitted.equations);
+  const Record record(file, fitted.plan.recipe, problem, fitted.equations, fitted.rivals);
   for (auto& [name, shape, values] : fitted.standard_errors()) {
     std::ranges::replace(name, '.', '/');
     file.add("standard_error/" + name, values, shape);
@@ -181,6 +181,7 @@ Fitted read_results(const StoredRun& stored, const std::filesystem::path& path) 
   }
   if (stored.format() > 1) {
     if (!fitted.values) fitted.id = file.scalar<std::string>("fit");
+    fitted.rivals = stored.rivals();
     fitted.basis = file.scalar<std::string>("internal/basis");
     comm.on_root([&] { fitted.history = file.file().read<double>("internal/history"); });
     fitted.equations = stored.equations(plan).value_or(Equations{});
