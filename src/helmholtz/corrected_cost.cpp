@@ -142,14 +142,7 @@ class CorrectedCost final : public PathCost<T> {
       tensor.pull_back(coefficients_->tensor_bar(tensor.degree()), frame_);
     }
     if (coefficients_) coefficients_->pull_back(site_, frame_);
-    frame_.leave(q_bar);
-
-    // A linear change of coordinates leaves c alone, so the gradient of G balances the others
-    // (docs/method.md, "The gradient of G"). The drift's fraction was added with its jets.
-    diffusion_->add_gradient(-1, q_bar.mean_rate, site_.q->mean_rate);
-    diffusion_->add_gradient(frame_.blocks, -2, q_bar.covariance, site_.q->covariance);
-    diffusion_->add_gradient(frame_.blocks, -2, q_bar.covariance_rate, site_.q->covariance_rate);
-    diffusion_->pull_back_center(q_bar.mean);
+    leave_frame(frame_, *diffusion_, *site_.q, q_bar);
   }
 
   DiffusionKernel<T>* diffusion_;

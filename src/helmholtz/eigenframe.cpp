@@ -8,7 +8,7 @@ Eigenframe<T>::Eigenframe(Blocks pattern) : blocks(pattern), eigensolver_(patter
     *column = Batch<T>(blocks.dim);
   }
   for (auto* matrix : {&basis, &inverse, &covariance_rate, &covariance_bar, &covariance_rate_bar,
-                       &root_bar, &inverse_sums_, &inverse_root_sums_, &work_}) {
+                       &root_bar, &work_}) {
     *matrix = Batch<T>(blocks.dim, blocks.dim);
   }
 }
@@ -25,11 +25,8 @@ void Eigenframe<T>::enter(const Marginal<T>& q, const Coordinates<T>& coordinate
   const ConstLanes<T> s = variances();
   for (Index i = 0; i < s.rows; ++i) {
     roots(i) = sqrt(s(i));
-    for (Index j = 0; j <= i; ++j) inverse_sums_(i, j) = 1 / (s(i) + s(j));
-    precisions(i) = 2 * inverse_sums_(i, i);
+    precisions(i) = 1 / s(i);
   }
-  blocks.for_each_lower(
-      [&](Index i, Index j) { inverse_root_sums_(i, j) = 1 / (roots(i) + roots(j)); });
   blocks.multiply_left(mean_rate, inverse, q.mean_rate);
   congruence(covariance_rate, q.covariance_rate);
 
@@ -61,9 +58,9 @@ void Eigenframe<T>::congruence_adjoint(Lanes<T> out, Lanes<T> a_bar) {
 }
 
 template <class T>
-void Eigenframe<T>::divide(Blocks pattern, Lanes<T> c, ConstLanes<T> inverse_sums) {
+void Eigenframe<T>::divide(Blocks pattern, Lanes<T> c, ConstLanes<T> diagonal) {
   pattern.for_each_lower([=](Index i, Index j) {
-    c(i, j) = c(j, i) = T{0.5} * (c(i, j) + c(j, i)) * inverse_sums(i, j);
+    c(i, j) = c(j, i) = T{0.5} * (c(i, j) + c(j, i)) / (diagonal(i) + diagonal(j));
   });
 }
 

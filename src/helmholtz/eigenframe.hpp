@@ -29,9 +29,9 @@ class Eigenframe {
   void congruence_adjoint(Lanes<T> out, Lanes<T> a_bar);
 
   /// Solves Y S + S Y = sym(c) in place.
-  void solve(Lanes<T> c, Blocks pattern_of_c) const { divide(pattern_of_c, c, inverse_sums_); }
+  void solve(Lanes<T> c, Blocks pattern_of_c) const { divide(pattern_of_c, c, variances()); }
   /// The same with the root of S, within its blocks.
-  void solve_root(Lanes<T> c) const { divide(blocks, c, inverse_root_sums_); }
+  void solve_root(Lanes<T> c) const { divide(blocks, c, roots); }
 
   [[nodiscard]] ConstLanes<T> variances() const { return eigensolver_.values(); }
   [[nodiscard]] ConstLanes<T> rotation() const { return eigensolver_.vectors(); }  // U^T
@@ -46,10 +46,9 @@ class Eigenframe {
   Batch<T> mean_bar, mean_rate_bar, covariance_bar, covariance_rate_bar, root_bar;
 
  private:
-  static void divide(Blocks pattern, Lanes<T> c, ConstLanes<T> inverse_sums);
+  static void divide(Blocks pattern, Lanes<T> c, ConstLanes<T> diagonal);
 
   Eigensolver<T> eigensolver_;
-  Batch<T> inverse_sums_, inverse_root_sums_;  // 1 / (s_i + s_j), and of the roots; lower triangle
   Batch<T> work_;
 };
 

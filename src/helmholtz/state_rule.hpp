@@ -22,6 +22,7 @@ class StateRule {
   [[nodiscard]] static StateRule quadrature(Index dim, int nodes);
 
   [[nodiscard]] Index size() const { return size_; }
+  [[nodiscard]] bool is_one_pair() const { return kind_ == Kind::antithetic && size_ == 2; }
 
   /// How many points to take at a time: as many as suit the registers, with little left over.
   [[nodiscard]] Index chunk() const;

@@ -42,6 +42,7 @@ class Scoring final : public Stage {
 
  private:
   static constexpr Index path_count = 64;
+  static constexpr double cost_of_divergence = 100;  // standard deviations
 
   double score(RollingPlan::Origin origin) {
     const TrialRows& trial = trials_[origin.trial];
@@ -51,8 +52,8 @@ class Scoring final : public Stage {
     for (Index row = origin.row + 1; row < std::min(trial.size(), origin.row + 1 + plan_->leads);
          ++row) {
       paths_.advance_to(trial.time[row]);
-      Matrix draws = linearized(paths_.observations(), units_);
-      if (!draws.allFinite()) return HUGE_VAL;
+      Matrix draws = finite_rows(linearized(paths_.observations(), units_));
+      const double lost = 1 - static_cast<double>(draws.rows()) / path_count;
       for (Index d = 0; d < draws.cols(); ++d) {
         const double cell = trial.values(row, d);
         if (is_absent(cell)) continue;
@@ -62,7 +63,8 @@ class Scoring final : public Stage {
           for (double& draw : draws.col(d))
             draw = limit->side * std::min(limit->side * draw, limit->side * y);
         }
-        sum += weights_(d) * judge_paths(draws, draws, d, y).crps;
+        sum += lost * cost_of_divergence;
+        if (lost < 1) sum += (1 - lost) * weights_(d) * judge_paths(draws, draws, d, y).crps;
         count += 1;
       }
     }

@@ -9,8 +9,9 @@
 namespace hsde {
 
 /// Fills `scores` with the CRPS of the forecasts from each origin, in the mean over leads and
-/// channels, in units of the channels' `scales`. One that diverges scores infinity. Ranks share the
-/// origins. It is brief, so one that is stopped keeps nothing. The arguments must outlive it.
+/// channels, in units of the channels' `scales`. A path that diverges errs by 100 of them. Ranks
+/// share the origins. It is brief, so one that is stopped keeps nothing. The arguments must outlive
+/// it.
 [[nodiscard]] std::unique_ptr<Stage> make_scoring(const Model& model, const Dataset& data,
                                                   const RollingPlan& plan, const Numbers& scales,
                                                   Numbers& scores);

@@ -25,8 +25,7 @@ std::vector<int> surface_dimensions(const Dataset& data, const Options& options,
     const std::unique_ptr<Model> model = propose_fit(data, plain).plan.make_model();
     const SmoothStates known(data, model->units, states);
     if (!has_enough_rows(*model, known)) break;
-    const auto [of_channels, of_velocities] = fit_by_least_squares(*model, known, 0);
-    if (std::max(of_channels, of_velocities) < most_unexplained)
+    if (unexplained_by_least_squares(*model, known) < most_unexplained)
       return states < most ? std::vector{states, states + 1} : std::vector{states};
   }
   return {};

@@ -44,6 +44,10 @@ Matrix product(const Matrix& a, const Matrix& b) {
   return a * b;
 }
 
+AffineMap AffineMap::after(const AffineMap& inner) const {
+  return {product(matrix, inner.matrix), matrix.lazyProduct(inner.offset) + offset};
+}
+
 std::optional<Matrix> cholesky(const Matrix& a) {
   std::optional<Matrix> lower = factorize(a, 0);
   if (!lower || !a.isApprox(a.transpose(), 1e-9)) return {};

@@ -49,9 +49,7 @@ struct AffineMap {
   Vector offset;
 
   /// This map after `inner`.
-  [[nodiscard]] AffineMap after(const AffineMap& inner) const {
-    return {matrix.lazyProduct(inner.matrix), matrix.lazyProduct(inner.offset) + offset};
-  }
+  [[nodiscard]] AffineMap after(const AffineMap& inner) const;
 };
 
 /// The value of the deck's `key`; refuses any other shape.

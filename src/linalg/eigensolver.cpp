@@ -1,8 +1,26 @@
 #include "linalg/eigensolver.hpp"
 
 #include <limits>
+#include <utility>
 
 namespace hsde {
+namespace {
+
+/// Rows i and i + 1.
+template <class T>
+void rotate(Lanes<T> vectors, Index i, Pack<T> cosine, Pack<T> sine) {
+  Pack<T>* const upper = &vectors(i, 0);
+  Pack<T>* const lower = &vectors(i + 1, 0);
+#pragma GCC unroll 2
+  for (Index k = 0; k < vectors.cols; ++k) {
+    const Pack<T> x = upper[k];
+    const Pack<T> y = lower[k];
+    upper[k] = cosine * x - sine * y;
+    lower[k] = sine * x + cosine * y;
+  }
+}
+
+}  // namespace
 
 template <class T>
 Eigensolver<T>::Eigensolver(Blocks blocks)
@@ -92,14 +110,31 @@ void Eigensolver<T>::accumulate_reflectors(ConstLanes<T> a) {
   set_identity(vectors_);
   for (Index i = 2; i < dim_; ++i) {
     const Pack<T>* const v = &a(i, 0);
+    const Lanes<T> block = vectors_.block({0, i});
+    const Lanes<T> along = work_.middle_rows(0, i);
+    multiply(along, block, a.middle_rows(i, 1).columns(0, i).transposed());
     for (Index j = 0; j < i; ++j) {
-      Pack<T>* const row = &vectors_(j, 0);
-      Pack<T> along = 0;
-      for (Index k = 0; k < i; ++k) along += row[k] * v[k];
-      along *= reflector_scale_(i);
-      for (Index k = 0; k < i; ++k) row[k] -= along * v[k];
+      Pack<T>* const row = &block(j, 0);
+      const Pack<T> factor = reflector_scale_(i) * along(j);
+      for (Index k = 0; k < i; ++k) row[k] -= factor * v[k];
     }
   }
+}
+
+// Wilkinson's: the eigenvalue of a leading 2 x 2 block that is nearer to its first entry. Each lane
+// takes its own first block that is still coupled, and so never waits for the others.
+template <class T>
+Pack<T> Eigensolver<T>::next_shift(Index top, Pack<T> negligible) const {
+  Pack<T> first = 0, second = 0, coupling = 0;
+  for (Index i = dim_ - 2; i >= top; --i) {
+    const Pack<T> size = abs(off_diagonal_(i));
+    first = if_less(negligible, size, diagonal_(i), first);
+    second = if_less(negligible, size, diagonal_(i + 1), second);
+    coupling = if_less(negligible, size, size, coupling);
+  }
+  const Pack<T> half_gap = T{0.5} * (second - first);
+  const Pack<T> radius = max(sqrt(half_gap * half_gap + coupling * coupling), negligible);
+  return first - coupling * coupling / (half_gap + if_less(half_gap, 0, -radius, radius));
 }
 
 // One QL step on rows `top` and below. The shift is explicit, because an implicit one is lost at a
@@ -110,12 +145,7 @@ void Eigensolver<T>::sweep(Index top, Pack<T> negligible) {
   Pack<T>* const e = off_diagonal_.data;
   const Index dim = dim_;
 
-  // Wilkinson's shift: the eigenvalue of the leading 2 x 2 block that is nearer to d[top].
-  const Pack<T> half_gap = T{0.5} * (d[top + 1] - d[top]);
-  const Pack<T> radius = max(sqrt(half_gap * half_gap + e[top] * e[top]), negligible);
-  const Pack<T> shift =
-      d[top] - e[top] * e[top] / (half_gap + if_less(half_gap, 0, -radius, radius));
-
+  const Pack<T> shift = next_shift(top, negligible);
   Pack<T> pivot = d[dim - 1] - shift;
   Pack<T> cosine = 1;
   Pack<T> sine = 0;
@@ -127,21 +157,16 @@ void Eigensolver<T>::sweep(Index top, Pack<T> negligible) {
     const Pack<T> length = sqrt(pivot * pivot + coupling * coupling);
     const Pack<T> inverse = 1 / length;
     e[i + 1] = sine * if_less(negligible, size, length, pivot);
-    cosine = if_less(negligible, size, pivot * inverse, 1);
-    sine = if_less(negligible, size, coupling * inverse, 0);
+    const Pack<T> last_cosine =
+        std::exchange(cosine, if_less(negligible, size, pivot * inverse, 1));
+    const Pack<T> last_sine = std::exchange(sine, if_less(negligible, size, coupling * inverse, 0));
     const Pack<T> shifted = d[i] - shift;
     pivot = cosine * shifted - sine * rotated_coupling;
     d[i + 1] = rotated_pivot + sine * (cosine * rotated_coupling + sine * shifted) + shift;
-
-    Pack<T>* const upper = &vectors_(i, 0);
-    Pack<T>* const lower = &vectors_(i + 1, 0);
-    for (Index k = 0; k < dim; ++k) {
-      const Pack<T> x = upper[k];
-      const Pack<T> y = lower[k];
-      upper[k] = cosine * x - sine * y;
-      lower[k] = sine * x + cosine * y;
-    }
+    // The vectors lag by a rotation, and so are turned while the root and the division run.
+    if (i + 2 < dim) rotate(vectors_, i + 1, last_cosine, last_sine);
   }
+  rotate(vectors_, top, cosine, sine);
   e[top] = sine * pivot;
   d[top] = cosine * pivot + shift;
 }

@@ -24,6 +24,7 @@ class Eigensolver {
   void decompose_block(Lanes<T> a);
   void tridiagonalize(Lanes<T> a);
   void accumulate_reflectors(ConstLanes<T> a);
+  [[nodiscard]] Pack<T> next_shift(Index top, Pack<T> negligible) const;
   void sweep(Index top, Pack<T> negligible);
 
   Blocks blocks_;

@@ -10,6 +10,16 @@ namespace {
 // A tile of accumulators and its operands fill the registers: 32 with AVX-512, else 16.
 constexpr Index tile_cols = pack_bytes == 64 ? 4 : 3;
 
+/// When registers are scarce, GCC loads an operand anew for each product, and the loads set the
+/// pace.
+template <class T>
+[[gnu::always_inline]] inline Pack<T> in_register(Pack<T> pack) {
+#if defined(__x86_64__)
+  asm("" : "+v"(pack.native));
+#endif
+  return pack;
+}
+
 /// One Rows x Cols tile of the product, at row i and column j, held in registers throughout.
 template <Index Rows, Index Cols, class T, class Entry>
 [[gnu::always_inline]] inline void multiply_tile(const Lanes<T>& c, const View<const Entry>& a,
@@ -19,11 +29,14 @@ template <Index Rows, Index Cols, class T, class Entry>
   const Entry* left = &a.data[i * a.row_stride];
   const Pack<T>* right = &b.data[j * b.col_stride];
   for (Index k = 0; k < a.cols; ++k, left += a.col_stride, right += b.row_stride) {
+    std::array<Pack<T>, Cols> row;
+#pragma GCC unroll 4
+    for (Index s = 0; s < Cols; ++s) row[s] = in_register(right[s * b.col_stride]);
 #pragma GCC unroll 8
     for (Index r = 0; r < Rows; ++r) {
-      const Pack<T> factor = left[r * a.row_stride];
+      const Pack<T> factor = in_register<T>(left[r * a.row_stride]);
 #pragma GCC unroll 4
-      for (Index s = 0; s < Cols; ++s) tile[r][s] += factor * right[s * b.col_stride];
+      for (Index s = 0; s < Cols; ++s) tile[r][s] += factor * row[s];
     }
   }
   const Pack<T> sign = store == Store::subtract ? -1 : 1;
@@ -37,10 +50,10 @@ template <Index Rows, Index Cols, class T, class Entry>
   }
 }
 
-/// Cols columns of the product from row `i` down. Their part of b stays in the first-level cache.
+/// Cols columns of the product, from column j. Their part of b stays in the first-level cache.
 template <Index Cols, class T, class Entry>
-void multiply_panel(Lanes<T> c, View<const Entry> a, ConstLanes<T> b, Index i, Index j,
-                    Store store) {
+void multiply_panel(Lanes<T> c, View<const Entry> a, ConstLanes<T> b, Index j, Store store) {
+  Index i = 0;
   if constexpr (Cols == 1 && std::is_same_v<Entry, T>)
     i = multiply_column(c.column(j), a, b.column(j), store);
   if constexpr (Cols == 1) {  // Four accumulators would not hide the latency of an FMA.
@@ -52,22 +65,34 @@ void multiply_panel(Lanes<T> c, View<const Entry> a, ConstLanes<T> b, Index i, I
 }
 
 template <class T, class Entry>
-void multiply_panels(Lanes<T> c, View<const Entry> a, ConstLanes<T> b, Store store, bool lower) {
+void multiply_panels(Lanes<T> c, View<const Entry> a, ConstLanes<T> b, Store store) {
   assert(c.rows == a.rows && a.cols == b.rows && b.cols == c.cols);
   for (Index j = 0; j < c.cols; j += tile_cols) {
-    const Index top = lower ? j : 0;
     switch (std::min(tile_cols, c.cols - j)) {
       case 1:
-        multiply_panel<1>(c, a, b, top, j, store);
+        multiply_panel<1>(c, a, b, j, store);
         break;
       case 2:
-        multiply_panel<2>(c, a, b, top, j, store);
+        multiply_panel<2>(c, a, b, j, store);
         break;
       case 3:
-        multiply_panel<3>(c, a, b, top, j, store);
+        multiply_panel<3>(c, a, b, j, store);
         break;
       default:
-        multiply_panel<tile_cols>(c, a, b, top, j, store);
+        multiply_panel<tile_cols>(c, a, b, j, store);
+    }
+  }
+}
+
+/// Two factors with lanes soon outgrow the first-level cache. So c is made in parts, whose rows of
+/// `a` and columns of `b` fit there together. This calls `visit(rows, columns)` for each.
+template <class Visit>
+void for_each_part(Index rows, Index cols, bool lower, Visit visit) {
+  constexpr Index height = 4, width = 12;
+  for (Index j = 0; j < cols; j += width) {
+    for (Index i = lower ? j : 0; i < rows; i += height) {
+      const Index end = std::min(i + height, rows);
+      visit(Range{i, end}, Range{j, std::min({j + width, cols, lower ? end : cols})});
     }
   }
 }
@@ -88,8 +113,7 @@ void multiply_in_blocks(Lanes<T> c, Shared<T> a, ConstLanes<T> b, Store store) {
       for (Index j = 0; j < c.cols; j += tile_cols) {
         const auto right = Lanes<T>::dense(panel.data(), inner, std::min(tile_cols, c.cols - j));
         assign(right, b.middle_rows(k, inner).columns(j, right.cols));
-        multiply_panels<T, T>(c.middle_rows(i, left.rows).columns(j, right.cols), left, right, how,
-                              false);
+        multiply_panels<T, T>(c.middle_rows(i, left.rows).columns(j, right.cols), left, right, how);
       }
     }
   }
@@ -99,18 +123,28 @@ void multiply_in_blocks(Lanes<T> c, Shared<T> a, ConstLanes<T> b, Store store) {
 
 template <class T>
 void multiply(Lanes<T> c, ConstLanes<T> a, ConstLanes<T> b, Store store) {
-  multiply_panels(c, a, b, store, false);
+  if (a.size() * pack_bytes <= 16 * 1024 || c.cols <= tile_cols)
+    return multiply_panels(c, a, b, store);
+  for_each_part(c.rows, c.cols, false, [&](Range rows, Range columns) {
+    multiply_panels(c.middle_rows(rows).columns(columns), a.middle_rows(rows), b.columns(columns),
+                    store);
+  });
 }
 
 template <class T>
 void multiply(Lanes<T> c, Shared<T> a, ConstLanes<T> b, Store store) {
   if (a.size() > 128 * 128 && c.cols >= 64) return multiply_in_blocks(c, a, b, store);
-  multiply_panels(c, a, b, store, false);
+  multiply_panels(c, a, b, store);
 }
 
 template <class T>
-void multiply_lower(Lanes<T> c, ConstLanes<T> a, ConstLanes<T> b) {
-  multiply_panels(c, a, b, Store::assign, true);
+void multiply_lower(Lanes<T> c, ConstLanes<T> a, ConstLanes<T> b, Triangle of_b) {
+  for_each_part(c.rows, c.cols, true, [&](Range rows, Range columns) {
+    const Range inner{of_b == Triangle::lower ? columns.begin : 0,
+                      of_b == Triangle::upper ? columns.end : b.rows};
+    multiply_panels(c.middle_rows(rows).columns(columns), a.middle_rows(rows).columns(inner),
+                    b.middle_rows(inner).columns(columns), Store::assign);
+  });
 }
 
 template <class T>
@@ -123,11 +157,11 @@ void multiply_symmetric(Lanes<T> c, ConstLanes<T> a, ConstLanes<T> b) {
 
 template void multiply(Lanes<double>, ConstLanes<double>, ConstLanes<double>, Store);
 template void multiply(Lanes<double>, Shared<double>, ConstLanes<double>, Store);
-template void multiply_lower(Lanes<double>, ConstLanes<double>, ConstLanes<double>);
+template void multiply_lower(Lanes<double>, ConstLanes<double>, ConstLanes<double>, Triangle);
 template void multiply_symmetric(Lanes<double>, ConstLanes<double>, ConstLanes<double>);
 template void multiply(Lanes<float>, ConstLanes<float>, ConstLanes<float>, Store);
 template void multiply(Lanes<float>, Shared<float>, ConstLanes<float>, Store);
-template void multiply_lower(Lanes<float>, ConstLanes<float>, ConstLanes<float>);
+template void multiply_lower(Lanes<float>, ConstLanes<float>, ConstLanes<float>, Triangle);
 template void multiply_symmetric(Lanes<float>, ConstLanes<float>, ConstLanes<float>);
 
 }  // namespace hsde

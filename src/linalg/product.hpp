@@ -20,8 +20,11 @@ void multiply(Lanes<T> c, Shared<T> a, ConstLanes<T> b, Store store = Store::ass
 template <class T>
 void multiply_symmetric(Lanes<T> c, ConstLanes<T> a, ConstLanes<T> b);
 
+/// Where a square matrix may differ from zero.
+enum class Triangle { both, lower, upper };
+
 /// The lower triangle of c = a b. The rest of c is left unspecified.
 template <class T>
-void multiply_lower(Lanes<T> c, ConstLanes<T> a, ConstLanes<T> b);
+void multiply_lower(Lanes<T> c, ConstLanes<T> a, ConstLanes<T> b, Triangle of_b = Triangle::both);
 
 }  // namespace hsde

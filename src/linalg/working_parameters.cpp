@@ -1,6 +1,7 @@
 #include "linalg/working_parameters.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "linalg/product.hpp"
@@ -16,6 +17,38 @@ constexpr Index chunk = 64 / lanes<T>;
 template <class T>
 T* numbers_of(Lanes<T> dense) {
   return reinterpret_cast<T*>(dense.data);  // A vector aliases its entries.
+}
+
+/// (a[First], b[First], a[First + 1], b[First + 1], ...)
+template <Index First, class T, std::size_t... Lane>
+Pack<T> interleave(Pack<T> a, Pack<T> b, std::index_sequence<Lane...> /*lanes*/) {
+  return Pack<T>::of(typename Pack<T>::Native{(Lane % 2 == 0 ? a : b)[First + Lane / 2]...});
+}
+
+/// Row n of `rows` becomes lane n of `column`, with its entries as the lanes.
+template <class T>
+void turn(Lanes<T> rows, ConstLanes<T> column) {
+  constexpr Index count = lanes<T>;
+  for (Index j = 0; j < rows.cols; ++j) {
+    std::array<Pack<T>, count> square;
+#pragma GCC unroll 16
+    for (Index n = 0; n < count; ++n)
+      square[n] = j * count + n < column.rows ? column(j * count + n) : 0;
+      // A transposition is log2(count) perfect shuffles.
+#pragma GCC unroll 4
+    for (Index done = 1; done < count; done *= 2) {
+      const std::array<Pack<T>, count> old = square;
+#pragma GCC unroll 8
+      for (Index n = 0; n < count / 2; ++n) {
+        square[2 * n] =
+            interleave<0>(old[n], old[n + count / 2], std::make_index_sequence<count>());
+        square[2 * n + 1] =
+            interleave<count / 2>(old[n], old[n + count / 2], std::make_index_sequence<count>());
+      }
+    }
+#pragma GCC unroll 16
+    for (Index n = 0; n < count; ++n) rows(n, j) = square[n];
+  }
 }
 
 }  // namespace
@@ -51,17 +84,9 @@ void WorkingParameters<T>::add_product(Slot slot, ConstLanes<T> left, ConstLanes
   Summed* const summed = find_summed(slot);
   if (summed == nullptr) return multiply(bar(slot), left, right.transposed(), Store::add);
 
-  T* const turned = numbers_of<T>(summed->right);
-  const Index width = summed->right.cols * lanes<T>;
   for (Index k = 0; k < left.cols; ++k) {
     assign(summed->left.column(summed->waiting), left.column(k));
-    for (Index j = 0; j < slot.cols; ++j) {
-      const Pack<T>& entry = right(j, k);
-#pragma GCC unroll 16
-      for (Index lane = 0; lane < lanes<T>; ++lane) {
-        turned[(summed->waiting * lanes<T> + lane) * width + j] = entry[lane];
-      }
-    }
+    turn<T>(summed->right.middle_rows(summed->waiting * lanes<T>, lanes<T>), right.column(k));
     if (++summed->waiting == chunk<T>) summed->settle();
   }
 }
@@ -88,7 +113,6 @@ void WorkingParameters<T>::flush_gradient(std::span<double> gradient, Slot slot)
     const Index width = summed->bar.cols * lanes<T>;
     for_each_entry(total, [=](Index i, Index j) { total(i, j) += sums[i * width + j]; });
     fill(summed->bar, 0);
-    return;
   }
   const Lanes<T> lanes_bar = bar(slot);
   for_each_entry(total, [=](Index i, Index j) {

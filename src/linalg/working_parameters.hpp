@@ -21,8 +21,8 @@ class WorkingParameters {
   [[nodiscard]] Lanes<T> bar(Slot slot) { return slot.in(gradient_.data); }
   [[nodiscard]] bool learned(Slot slot) const { return parameters_->learned(slot); }
 
-  /// Says that the gradient of `slot` comes from `add_product` alone. A copy of a large matrix for
-  /// each lane would overflow the cache, so such a gradient is then summed as it is made.
+  /// Says that `add_product` will be called for `slot`. A copy of a large matrix for each lane
+  /// would overflow the cache, so its products are then summed as they are made.
   void expect_products(Slot slot);
   /// bar(slot) += left right^T.
   void add_product(Slot slot, ConstLanes<T> left, ConstLanes<T> right);

@@ -42,7 +42,7 @@ void InitialLaw::describe(const Parameters& parameters, const Units& units,
                   as_matrix(parameters[mean])});
   arrays.push_back(named_vector("initial.mean", draw.offset));
   arrays.push_back(
-      named_matrix("initial.covariance", draw.matrix.lazyProduct(draw.matrix.transpose())));
+      named_matrix("initial.covariance", product(draw.matrix, draw.matrix.transpose())));
 }
 
 template <class T>

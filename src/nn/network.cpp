@@ -54,12 +54,9 @@ NetworkKernel<T>::NetworkKernel(const Network& network, WorkingParameters<T>& pa
     : network_(&network),
       parameters_(&parameters),
       shape_(std::move(shape)),
-      learned_(parameters.learned(network.layers[0].weight)) {
-  // The first layer's weights are also derivatives along the coordinates, unless the input is a
-  // jet.
-  for (Index n = input_is_jet ? 0 : 1; n < std::ssize(network.layers); ++n) {
-    parameters.expect_products(network.layers[n].weight);
-  }
+      learned_(parameters.learned(network.layers[0].weight)),
+      weights_are_slopes_(!input_is_jet && shape_.order() == 1 && network.layers.size() > 1) {
+  for (const Network::Layer& layer : network.layers) parameters.expect_products(layer.weight);
   for (Index n = 0; n + 1 < std::ssize(network.layers); ++n) {
     const Index width = network.layers[n].weight.rows;
     hidden_.push_back({Batch<T>(width, shape_.columns()), Batch<T>(width, shape_.columns()),
@@ -86,8 +83,13 @@ void NetworkKernel<T>::backward(ConstLanes<T> output_bar, Lanes<T> input_bar) {
   for (Index n = std::ssize(hidden_); n > 0; --n) {
     Hidden& hidden = hidden_[n - 1];
     apply_layer_adjoint(n, hidden.after, output_bar, hidden.bar, Store::assign);
-    apply_activation_adjoint(hidden);
-    output_bar = hidden.bar;
+    if (n == 1 && weights_are_slopes_) {
+      apply_first_activation_adjoint();
+      output_bar = hidden.bar.column(0);
+    } else {
+      apply_activation_adjoint(hidden);
+      output_bar = hidden.bar;
+    }
   }
   apply_layer_adjoint(0, input_, output_bar, input_bar, Store::add);
 }
@@ -99,7 +101,7 @@ void NetworkKernel<T>::apply_layer(Index layer, ConstLanes<T> in, Lanes<T> out, 
   multiply(out.columns(0, in.cols), weight, in, store);
   for_each_entry(out.columns(0, shape_.points()), [=](Index i, Index j) { out(i, j) += bias(i); });
   // Along the coordinates, the first derivatives are the weights; higher ones stay zero.
-  if (in.cols < out.cols) broadcast(out.columns(1, weight.cols), weight);
+  if (in.cols < out.cols && !weights_are_slopes_) broadcast(out.columns(1, weight.cols), weight);
 }
 
 template <class T>
@@ -128,6 +130,11 @@ void NetworkKernel<T>::apply_activation(Hidden& hidden) {
     const Pack<T>* const z = &hidden.before(unit, 0);
     Pack<T>* const a = &hidden.after(unit, 0);
     const Pack<T> slope = s[0];
+    if (weights_are_slopes_ && &hidden == hidden_.data()) {
+      const T* const w = &(*parameters_)[network_->layers[0].weight](unit, 0);
+      for (Index c = 1; c < columns; ++c) a[c] = slope * w[c - 1];
+      continue;
+    }
     for (Index c = 1; c < columns; ++c) a[c] = slope * z[c];
     for (const auto& [jk, j, k] : shape_.seconds()) a[jk] += s[1] * z[j] * z[k];
     for (const auto& [jkl, jk, jl, kl, j, k, l] : shape_.thirds()) {
@@ -175,6 +182,24 @@ void NetworkKernel<T>::apply_activation_adjoint(Hidden& hidden) {
       bar[jk] += a_bar * s[1] * z[l];
     }
     bar[0] = point_bar;
+  }
+}
+
+template <class T>
+void NetworkKernel<T>::apply_first_activation_adjoint() {
+  const Hidden& hidden = hidden_[0];
+  const Slot slot = network_->layers[0].weight;
+  for (Index unit = 0; unit < slot.rows; ++unit) {
+    const T* const w = &(*parameters_)[slot](unit, 0);
+    Pack<T>* const w_bar = &parameters_->bar(slot)(unit, 0);
+    const Pack<T>* const bar = &hidden.bar(unit, 1);
+    const Pack<T> slope = hidden.slopes(unit, 0);
+    Pack<T> slope_bar = 0;
+    for (Index k = 0; k < slot.cols; ++k) {
+      slope_bar += bar[k] * w[k];
+      if (learned_) w_bar[k] += slope * bar[k];
+    }
+    hidden.bar(unit, 0) = slope * hidden.bar(unit, 0) + hidden.slopes(unit, 1) * slope_bar;
   }
 }
 

@@ -65,11 +65,13 @@ class NetworkKernel {
                            Store store);
   void apply_activation(Hidden& hidden);
   void apply_activation_adjoint(Hidden& hidden);
+  void apply_first_activation_adjoint();
 
   const Network* network_;
   WorkingParameters<T>* parameters_;
   JetShape shape_;
   bool learned_;
+  bool weights_are_slopes_;  // the first layer's, which then need no copy for each lane
   std::vector<Hidden> hidden_;
   ConstLanes<T> input_;
 };

@@ -15,7 +15,7 @@ class Nelbo final : public Objective {
         model_(model, posterior.blocks()),
         draws_weights_(settings.draws_weights),
         posterior_(as_gaussian(posterior).kernel(partition, model_.parameters)),
-        path_cost_(make_path_cost(model_, settings, posterior.blocks())),
+        path_cost_(make_path_integrand(model_, settings, posterior.blocks())),
         q_(posterior.blocks()),
         q_bar_(posterior.blocks()),
         row_(model.channels()),
@@ -144,7 +144,7 @@ class Nelbo final : public Objective {
   ModelKernels<T> model_;
   bool draws_weights_;
   std::unique_ptr<PosteriorKernel<T>> posterior_;
-  std::unique_ptr<PathCost<T>> path_cost_;
+  std::unique_ptr<PathIntegrand<T>> path_cost_;
   Marginal<T> q_, q_bar_;
   Observed<T> row_;
   Pack<T> losses_ = 0;  // of the batch, so far

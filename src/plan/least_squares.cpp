@@ -2,34 +2,13 @@
 
 #include "base/median.hpp"
 #include "base/random.hpp"
+#include "plan/drift_errors.hpp"
 
 namespace hsde {
 namespace {
 
 constexpr double tiny_ridge = 1e-12;  // for each row
 constexpr double least_error = 1e-8;
-
-/// [features, targets]: the solution of a ridge regression, with a weight for each row.
-Matrix regress(const Matrix& features, const Matrix& targets, const Vector& weights, double ridge) {
-  const Matrix weighted = features.transpose() * weights.asDiagonal();
-  Matrix gram = product(weighted, features);
-  gram.diagonal().array() += ridge;
-  const Matrix inverse = lower_inverse(covariance_root(gram));
-  return product(inverse.transpose(), product(inverse, product(weighted, targets)));
-}
-
-Matrix with_ones(const Matrix& columns) {
-  Matrix all(columns.rows(), columns.cols() + 1);
-  all << columns, Vector::Ones(columns.rows());
-  return all;
-}
-
-/// The units of a first layer at `points`, and a column of ones.
-Matrix units_at(const AffineMap& layer, const Matrix& points) {
-  const Matrix sums =
-      product(points, layer.matrix.transpose()).rowwise() + layer.offset.transpose();
-  return with_ones(1 - 2 / ((2 * sums).array().exp() + 1));  // tanh, which Eigen does not vectorise
-}
 
 class LeastSquares {
  public:
@@ -65,24 +44,38 @@ class LeastSquares {
   /// counts as much as a large cycle.
   double fit_motion() {
     constexpr int reweightings = 3;
-    drift_layer_ = draw_layer("drift", known_->variables.cols());
-    const Matrix features = drift_features(known_->variables);
-    Vector variances = ones_;
+    drift_.layer = draw_layer("drift", known_->variables.cols());
+    const Matrix features = drift_.features(known_->variables);
+    variances_ = ones_;
     Matrix residuals;
     for (int round = 0; round <= (model_->diffusion.varies() ? reweightings : 0); ++round) {
-      const Vector weights = (median(to_numbers(variances)) / variances.array()).max(1e-3).min(1e6);
-      drift_ = regress(features, known_->velocities, weights / weights.mean(), ridge_);
-      residuals = known_->velocities - product(features, drift_);
-      if (model_->diffusion.varies()) variances = fit_variances(residuals.rowwise().squaredNorm());
+      weights_ = (median(to_numbers(variances_)) / variances_.array()).max(1e-3).min(1e6);
+      weights_ /= weights_.mean();
+      drift_.solution = regress(features, known_->velocities, weights_, ridge_);
+      residuals = known_->velocities - product(features, drift_.solution);
+      if (model_->diffusion.varies()) variances_ = fit_variances(residuals.rowwise().squaredNorm());
     }
-    const Index variables = known_->variables.cols();
-    set("drift.matrix", drift_.topRows(dim_).transpose());
-    set("drift.offset", Vector::Zero(dim_));
-    if (variables > dim_)
-      set("drift.input_matrix", drift_.middleRows(dim_, variables - dim_).transpose());
-    set_network("drift", drift_layer_, drift_.bottomRows(drift_.rows() - variables));
-    set("diffusion.factor", calibrate(variances).cwiseMax(least_error).array().log());
+    set_drift(drift_.solution);
     return residuals.squaredNorm() / known_->velocities.squaredNorm();
+  }
+
+  /// After `fit_motion`. The diffusion stands for the errors along the rows. Away from them the
+  /// drift is a guess, as drifts from halves of the rows show by parting there.
+  void fit_errors() {
+    const double factor = std::max(diffusion_for_errors(drift_, *known_, variances_), least_error);
+    set("diffusion.factor", Vector::Constant(dim_, std::log(factor)));
+    const Eigen::Map<const Vector> values(model_->parameters.values().data(),
+                                          model_->parameters.size());
+    const Vector fitted = values;
+    Matrix offsets(Uncertainty::pairs, values.size());
+    for (Index n = 0; const Matrix& solution : regress_on_halves(
+                          drift_.features(known_->variables), known_->velocities, weights_, ridge_,
+                          known_->rows_a_turn, offsets.rows(), [&] { return draw(); })) {
+      set_drift(solution);
+      offsets.row(n++) = values - fitted;
+    }
+    set_drift(drift_.solution);
+    model_->uncertainty = {Uncertainty::Of::coefficients, in_pairs(offsets)};
   }
 
   void fit_initial_law() {
@@ -111,6 +104,15 @@ class LeastSquares {
     set(part + ".layer1.bias", layer.offset);
     set(part + ".layer2.weight", solution.topRows(solution.rows() - 1).transpose());
     set(part + ".layer2.bias", solution.bottomRows(1).transpose());
+  }
+
+  void set_drift(const Matrix& solution) {
+    const Index variables = known_->variables.cols();
+    set("drift.matrix", solution.topRows(dim_).transpose());
+    set("drift.offset", Vector::Zero(dim_));
+    if (variables > dim_)
+      set("drift.input_matrix", solution.middleRows(dim_, variables - dim_).transpose());
+    set_network("drift", drift_.layer, solution.bottomRows(solution.rows() - variables));
   }
 
   double draw() { return uniform(seed_, Purpose::weights, 1, draws_++); }
@@ -142,12 +144,6 @@ class LeastSquares {
     return layer;
   }
 
-  [[nodiscard]] Matrix drift_features(const Matrix& variables) const {
-    Matrix features(variables.rows(), variables.cols() + drift_layer_.offset.size() + 1);
-    features << variables, units_at(drift_layer_, variables);
-    return features;
-  }
-
   /// The network for the logarithm of the `squares`' mean, by Fisher's scoring. Returns those
   /// means.
   Vector fit_variances(const Vector& squares) {
@@ -170,45 +166,6 @@ class LeastSquares {
     return fitted.array().exp();
   }
 
-  /// The errors of the drift last longer than white noise does. So G, over the root of `variances`,
-  /// is that whose 90% bands hold 90% of the errors eight turns ahead.
-  [[nodiscard]] Vector calibrate(const Vector& variances) const {
-    const Index count = std::min<Index>(known_->size(), 512);
-    std::vector<Index> rows;
-    for (Index n = 0; n < count; ++n) rows.push_back(n * known_->size() / count);
-    Matrix at = known_->variables(rows, Eigen::indexing::all);
-    Vector spreads = Vector::Zero(count);
-    for (Index step = 0; step < std::min<Index>(8 * known_->rows_a_turn, 600); ++step) {
-      Vector h = Vector::Zero(count);
-      for (Index n = 0; Index & row : rows) {
-        at.row(n).tail(at.cols() - dim_) = known_->variables.row(row).tail(at.cols() - dim_);
-        if (row + 1 < known_->run_end[row]) h(n) = known_->time[row + 1] - known_->time[row];
-        spreads(n) += h(n) * variances(row);
-        if (h(n++) > 0) ++row;
-      }
-      // Runge and Kutta's classical step.
-      Matrix stage = at;
-      Matrix total = Matrix::Zero(count, dim_);
-      for (const auto& [weight, next] : {std::pair{1.0, 0.5}, {2, 0.5}, {2, 1}, {1, 0}}) {
-        const Matrix move = h.asDiagonal() * product(drift_features(stage), drift_);
-        total += weight / 6 * move;
-        stage.leftCols(dim_) = at.leftCols(dim_) + next * move;
-      }
-      at.leftCols(dim_) += total;
-    }
-    const Matrix errors =
-        (at.leftCols(dim_) - states_(rows, Eigen::indexing::all)).cwiseMax(-10).cwiseMin(10);
-    Vector scales(dim_);
-    for (Index k = 0; k < dim_; ++k) {
-      Numbers sizes;
-      for (Index n = 0; n < count; ++n)
-        sizes.push_back(spreads(n) > 0 ? std::abs(errors(n, k)) / std::sqrt(spreads(n)) : 0);
-      std::ranges::sort(sizes);
-      scales(k) = sizes[count * 9 / 10] / 1.645;
-    }
-    return scales;
-  }
-
   Model* model_;
   const SmoothStates* known_;
   std::int64_t seed_;
@@ -217,8 +174,9 @@ class LeastSquares {
   Matrix states_;
   Vector ones_;
   double ridge_;
-  AffineMap drift_layer_, diffusion_layer_;
-  Matrix drift_;  // the solution for `drift_features`
+  AffineMap diffusion_layer_;
+  RegressedDrift drift_;
+  Vector variances_, weights_;  // of the rows' velocities
 };
 
 }  // namespace
@@ -227,11 +185,18 @@ bool has_enough_rows(const Model& model, const SmoothStates& known) {
   return known.size() >= 3 * model.parameters.slot("drift.layer1.bias").rows;
 }
 
-Unexplained fit_by_least_squares(Model& model, const SmoothStates& known, std::int64_t seed) {
+double unexplained_by_least_squares(Model& model, const SmoothStates& known) {
+  LeastSquares fit(model, known, 0);
+  const double of_channels = fit.fit_readout();
+  return std::max(of_channels, fit.fit_motion());
+}
+
+void fit_by_least_squares(Model& model, const SmoothStates& known, std::int64_t seed) {
   LeastSquares fit(model, known, seed);
   fit.fit_initial_law();
-  const double of_channels = fit.fit_readout();
-  return {of_channels, fit.fit_motion()};
+  fit.fit_readout();
+  fit.fit_motion();
+  fit.fit_errors();
 }
 
 }  // namespace hsde

@@ -127,7 +127,8 @@ class ElementKernel final : public PosteriorKernel<T> {
   void square_factor(Lanes<T> packed, Lanes<T> factor) {
     for_each_block(packed, [&](Range block, Lanes<T> part) {
       unpack_factor(factor.block(block), part);
-      multiply_lower(matrix_.block(block), factor.block(block), factor.block(block).transposed());
+      multiply_lower(matrix_.block(block), factor.block(block), factor.block(block).transposed(),
+                     Triangle::upper);
     });
     pack_lower(packed, matrix_);
   }
@@ -136,7 +137,8 @@ class ElementKernel final : public PosteriorKernel<T> {
   void square_factor_adjoint(Lanes<T> packed_bar, ConstLanes<T> factor) {
     unpack_symmetric(matrix_, packed_bar, 2);
     for_each_block(packed_bar, [&](Range block, Lanes<T> part) {
-      multiply_lower(factor_bar_.block(block), matrix_.block(block), factor.block(block));
+      multiply_lower(factor_bar_.block(block), matrix_.block(block), factor.block(block),
+                     Triangle::lower);
       unpack_factor_adjoint(part, factor.block(block), factor_bar_.block(block));
     });
   }

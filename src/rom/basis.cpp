@@ -30,17 +30,17 @@ Basis::Basis(const std::filesystem::path& path, const std::vector<std::string>& 
 }
 
 Basis::Cells Basis::read(Range cells) const {
-  Cells found{file.read("modes", 0, cells)(used, Eigen::indexing::all),
+  const Matrix all = file.read("modes", 0, cells);
+  Cells found{all(used, Eigen::indexing::all),
               file.read("mean", {}, cells, FieldFile::Gaps::allow).row(0),
               Vector::Zero(cells.size())};
-  if (!file.has("variance")) return found;
+  if (!file.has("left_out")) return found;
   const Matrix train = file.read("train", {}, {0, 2});
-  const Vector squares = file.read("singular_values", {}, {0, modes}).row(0)(used).cwiseAbs2() /
-                         (train(1) - train(0) + 1);
+  Vector unused =
+      file.read("singular_values", {}, {0, modes}).row(0).cwiseAbs2() / (train(1) - train(0) + 1);
+  for (const Index mode : used) unused(mode) = 0;
   found.left_out =
-      (file.read("variance", {}, cells) - squares.transpose().lazyProduct(found.modes.cwiseAbs2()))
-          .cwiseMax(0)
-          .row(0);
+      (file.read("left_out", {}, cells) + unused.transpose().lazyProduct(all.cwiseAbs2())).row(0);
   return found;
 }
 

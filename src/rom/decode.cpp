@@ -251,9 +251,9 @@ void decode(const Communicator& comm, const std::filesystem::path& coefficients,
     sd = mean.array().isNaN().select(mean, sd);  // masked cells
   });
 
-  if (!basis->file.has("variance"))
+  if (!basis->file.has("left_out"))
     comm.root_only(notify)(
-        "The basis has no /variance, so /sd lacks what the modes leave out. Run pod again.");
+        "The basis has no /left_out, so /sd lacks what the modes leave out. Run pod again.");
 
   Hdf5Writer file(comm);
   file.add_text("fit", fit);

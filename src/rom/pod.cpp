@@ -12,8 +12,8 @@
 #include "io/output_folder.hpp"
 #include "parallel/memory.hpp"
 #include "rom/field_file.hpp"
+#include "rom/left_out.hpp"
 #include "rom/rom.hpp"
-#include "rom/svd.hpp"
 
 namespace hsde {
 namespace {
@@ -172,8 +172,8 @@ Snapshots read_snapshots(const Communicator& comm, const std::filesystem::path& 
     refuse("--modes is {}, but {} frames of {} values have at most {} about their mean. Lower it.",
            *options.modes, snapshots.training.size(), cells, most_modes);
   }
-  // The modes are held twice, beside Lanczos vectors twice their number.
-  const Index vectors = 4 * options.modes.value_or(32) + 32;
+  // The modes are held twice, beside a fold's and Lanczos vectors twice their number.
+  const Index vectors = 5 * options.modes.value_or(32) + 32;
   check_memory(comm, 8 * static_cast<double>(most_cells * frames + vectors * (most_cells + frames)),
                "The decomposition", "Use more nodes, or fewer frames.");
   comm.together([&] {
@@ -222,9 +222,6 @@ std::string pod(const Communicator& comm, const std::filesystem::path& path,
   mean /= static_cast<double>(training.size());
   values.rowwise() -= mean.transpose();
   mean += reference;
-  Vector variance = Vector::Zero(values.cols());
-  for (Index frame = training.begin; frame < training.end; ++frame)
-    variance += values.row(frame).cwiseAbs2() / training.size();
   const Vector roots = weights.cwiseSqrt();
   values.array().rowwise() *= roots.transpose().array();
 
@@ -240,6 +237,7 @@ std::string pod(const Communicator& comm, const std::filesystem::path& path,
   if (options.modes > count) {
     notify(fmt::format("The snapshots have only {} mode(s) above rounding error.", count));
   }
+  Vector left_out = left_out_of_new_frames(comm, values, training, basis).cwiseQuotient(weights);
   basis.modes.array().rowwise() /= roots.transpose().array();
   for (const Index cell : masked) mean(cell) = NAN;
   Numbers energy;
@@ -258,13 +256,13 @@ std::string pod(const Communicator& comm, const std::filesystem::path& path,
   file.add("time", time);
   file.add("coefficients", entries_of(by_frame), {by_frame.rows(), count});
   file.add_fields("mean", entries_of(mean), {}, field);
-  file.add_fields("variance", entries_of(variance), {}, field);
+  file.add_fields("left_out", entries_of(left_out), {}, field);
   file.add_fields("modes", entries_of(basis.modes), {count}, field);
   file.add("singular_values", basis.singular_values);
   file.add("energy", energy);
   file.add("train", std::vector<std::int64_t>{training.begin, training.end - 1}, {2});
   file.add_counting("mode", count);
-  file.name_axes({"mean", "variance"}, field_axes({}, field));
+  file.name_axes({"mean", "left_out"}, field_axes({}, field));
   file.name_axes({"modes", "singular_values", "energy"}, field_axes({"mode"}, field));
   file.name_axes({"train"}, {"bound"});
   file.name_axes({"coefficients"}, {"time", "mode"});

@@ -138,6 +138,8 @@ Decomposition decompose(const Communicator& comm, Matrix& snapshots, Range train
   }
 
   const Index count = kept.value_or(std::ssize(found));
+  for (const Mode& dropped : std::span(found).subspan(count))
+    snapshots.noalias() += dropped.coefficients * dropped.shape.transpose();
   Decomposition result{
       {}, Matrix(count, snapshots.cols()), Matrix(count, snapshots.rows()), total_energy};
   for (Index n = 0; n < count; ++n) {

@@ -22,7 +22,8 @@ struct Decomposition {
 
 /// The leading singular vectors of the `training` frames of `snapshots` [frames, this rank's
 /// cells], by SLEPc, and every frame's coefficients. Modes that are only rounding error are left
-/// out, so there may be fewer than wanted. It overwrites `snapshots`. Collective.
+/// out, so there may be fewer than wanted. Of `snapshots`, it leaves what they do not hold.
+/// Collective.
 [[nodiscard]] Decomposition decompose(const Communicator& comm, Matrix& snapshots, Range training,
                                       const Truncation& truncation);
 

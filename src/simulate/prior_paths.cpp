@@ -15,17 +15,20 @@ constexpr double nudge = 1e-5;
 constexpr double escaped = 1e9;           // standard deviations from the data
 constexpr double most_steps_a_gap = 1e4;  // a path that needs more is on its way to infinity
 
-/// Kutta's third-order step of x, where the drift is `slope`. `stages` is [K, 3]. A diffusion that
-/// depends on the state may all but vanish, and Heun's error of phase would then show.
+/// Runge and Kutta's classical step of x, where the drift is `slope`. `stages` is [K, 3]. A
+/// diffusion that depends on the state may all but vanish, and Heun's error would then show.
 template <class Drift>
 void kutta_step(Lanes<double> x, ConstLanes<double> slope, Pack<double> h, Lanes<double> stages,
                 Drift drift) {
-  const auto [at, middle, end] = std::tuple(stages.column(0), stages.column(1), stages.column(2));
-  for (Index k = 0; k < x.rows; ++k) at(k) = x(k) + h / 2 * slope(k);
-  drift(at, 0.5, middle);
-  for (Index k = 0; k < x.rows; ++k) at(k) = x(k) + h * (2 * middle(k) - slope(k));
-  drift(at, 1.0, end);
-  for (Index k = 0; k < x.rows; ++k) x(k) += h / 6 * (slope(k) + 4 * middle(k) + end(k));
+  const auto [at, latest, total] = std::tuple(stages.column(0), stages.column(1), stages.column(2));
+  assign(latest, slope);
+  assign(total, slope);
+  for (const auto& [along, weight] : {std::pair{0.5, 2.0}, {0.5, 2}, {1, 1}}) {
+    for (Index k = 0; k < x.rows; ++k) at(k) = x(k) + along * h * latest(k);
+    drift(at, along, latest);
+    add(total, latest, weight);
+  }
+  add(x, total, h / 6);
 }
 
 }  // namespace

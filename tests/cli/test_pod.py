@@ -35,6 +35,25 @@ def run_pod(*flags, ranks=1):
     return read("snapshots.pod/basis.h5"), rows[:, 0], rows[:, 1:]
 
 
+def left_out_by_two_folds(frames, count):
+    even = np.arange(len(frames)) * 16 // len(frames) % 2 == 0
+    squares = 0
+    for seen in (even, ~even):
+        modes = np.linalg.svd(frames[seen], full_matrices=False)[2][:count]
+        squares += ((frames[~seen] - frames[~seen] @ modes.T @ modes) ** 2).sum(axis=0)
+    return squares / len(frames)
+
+
+def test_what_the_modes_leave_out_is_that_of_new_frames():
+    """Thirty modes of 60 frames hold much of those frames' noise, and none of any other's."""
+    fields = np.random.default_rng(0).normal(size=(120, 400))
+    write(snapshots=fields)
+    basis, _, coefficients = run_pod("--modes", 30, "--train", "0:59")
+    squares = (fields - basis["mean"] - coefficients @ basis["modes"]) ** 2
+    assert squares[:60].mean() < 0.5 * squares[60:].mean()
+    assert basis["left_out"].mean() == pytest.approx(squares[60:].mean(), rel=0.1)
+
+
 @pytest.mark.parametrize("shape", [(2, 7, 11), (17,)], ids=["tall", "wide"])
 def test_matches_a_dense_svd_on_any_ranks(shape):
     fields = random_fields(60, shape)
@@ -57,6 +76,8 @@ def test_matches_a_dense_svd_on_any_ranks(shape):
         np.testing.assert_allclose(basis["mean"], mean, rtol=1e-12)
         np.testing.assert_allclose(basis["energy"], np.cumsum(values**2)[:12] / np.sum(values**2))
         np.testing.assert_array_equal(time, 0.5 * np.arange(60))
+        left_out = left_out_by_two_folds(centered[5:50], 12) / roots**2
+        np.testing.assert_allclose(basis["left_out"].ravel(), left_out, rtol=1e-7)
 
 
 @pytest.mark.parametrize("energy", [0.5, 0.99999])
@@ -140,7 +161,8 @@ def test_forecasts_and_samples_decode_to_fields():
     hsde("sample", "run", "--paths", 10, "--duration", 2)
     hsde("forecast", "run", "--horizon", 3)
     modes = basis["modes"][[2, 0]]
-    left_out = (snapshots - np.tensordot(coefficients[:, [2, 0]], modes, 1)).var(axis=0)
+    unused = np.tensordot(coefficients[:, [1, 3]], basis["modes"][[1, 3]], 1)
+    left_out = basis["left_out"] + unused.var(axis=0)
 
     def decoded(path, *flags, ranks=1):
         hsde("decode", path, "--basis", "snapshots.pod/basis.h5", *flags, ranks=ranks)

@@ -71,13 +71,17 @@ template <class T>
 class AffineKernel final : public DriftKernel<T> {
  public:
   AffineKernel(const AffineDrift& drift, WorkingParameters<T>& parameters, const JetShape& shape)
-      : matrix_(parameters[drift.matrix]),
+      : parameters_(&parameters),
+        matrix_slot_(drift.matrix),
+        matrix_(parameters[drift.matrix]),
         offset_(parameters[drift.offset]),
         input_matrix_(parameters[drift.input_matrix]),
         matrix_bar_(parameters.bar(drift.matrix)),
         offset_bar_(parameters.bar(drift.offset)),
         input_matrix_bar_(parameters.bar(drift.input_matrix)),
-        has_jacobian_(shape.order() > 0) {}
+        has_jacobian_(shape.order() > 0) {
+    parameters.expect_products(drift.matrix);
+  }
 
   void forward(const DriftArguments<T>& at, Lanes<T> jet) override {
     state_ = at.state;
@@ -96,7 +100,7 @@ class AffineKernel final : public DriftKernel<T> {
   void backward(ConstLanes<T> jet_bar, Lanes<T> state_bar) override {
     const ConstLanes<T> values_bar = jet_bar.columns(0, state_.cols);
     multiply(state_bar, matrix_.transposed(), values_bar, Store::add);
-    multiply(matrix_bar_, values_bar, state_.transposed(), Store::add);
+    parameters_->add_product(matrix_slot_, values_bar, state_);
     add_columns(offset_bar_, values_bar);
     for (Index u = 0; u < input_matrix_.cols; ++u) {
       add_columns(input_matrix_bar_.column(u), values_bar, inputs_(u));
@@ -105,6 +109,8 @@ class AffineKernel final : public DriftKernel<T> {
   }
 
  private:
+  WorkingParameters<T>* parameters_;
+  Slot matrix_slot_;
   Shared<T> matrix_, offset_, input_matrix_;
   Lanes<T> matrix_bar_, offset_bar_, input_matrix_bar_;
   bool has_jacobian_;

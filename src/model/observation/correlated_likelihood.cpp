@@ -132,7 +132,7 @@ class CorrelatedKernel final : public LikelihoodKernel<T> {
     for (Index d = 0; d < error_.rows; ++d) normalizer += y.weight(d) * jacobian_[d] * y.value(d);
     readout_.moments(q, error_, variance_);
     add(error_, y.value, -1);
-    readout_.covariance(scatter_);
+    readout_.covariance(q, scatter_);
     multiply(scatter_, error_, error_.transposed(), Store::add);
     if (q_bar != nullptr) {
       multiply(mean_bar_, precision_, error_);

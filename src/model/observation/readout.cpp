@@ -3,6 +3,17 @@
 #include "linalg/product.hpp"
 
 namespace hsde {
+namespace {
+
+template <class T>
+bool is_diagonal(View<const T> matrix) {
+  if (matrix.rows != matrix.cols) return false;
+  Index others = matrix.size() - std::count(matrix.data, matrix.data + matrix.size(), T{0});
+  for (Index d = 0; d < matrix.rows; ++d) others -= matrix(d, d) != 0 ? 1 : 0;
+  return others == 0;
+}
+
+}  // namespace
 
 Readout::Readout(const ModelSpec& model, Index channels, Parameters& parameters)
     : matrix(parameters.add("observation.matrix", channels, model.dim, model.learned.readout)),
@@ -115,6 +126,14 @@ void ReadoutKernel<T>::spread(const Marginal<T>& q, Slopes slopes, Lanes<T> vari
 
 template <class T>
 void ReadoutKernel<T>::moments(const Marginal<T>& q, Lanes<T> mean, Lanes<T> variance) {
+  only_scales_ = !with_slopes_ && !matrix_is_learned_ && is_diagonal(matrix_);
+  if (only_scales_) {
+    for (Index d = 0; d < mean.rows; ++d) {
+      mean(d) = matrix_(d, d) * q.mean(d) + offset_(d);
+      variance(d) = matrix_(d, d) * matrix_(d, d) * q.covariance(d, d);
+    }
+    return;
+  }
   if (!with_slopes_) {
     apply(q.mean, mean);
     return spread(q, matrix_, variance);
@@ -139,7 +158,12 @@ std::pair<Shared<T>, Shared<T>> ReadoutKernel<T>::tangent(const Marginal<T>& q) 
 }
 
 template <class T>
-void ReadoutKernel<T>::covariance(Lanes<T> out) const {
+void ReadoutKernel<T>::covariance(const Marginal<T>& q, Lanes<T> out) const {
+  if (only_scales_) {
+    fill(out, 0);
+    return q.blocks.for_each_entry(
+        [&](Index i, Index j) { out(i, j) = matrix_(i, i) * matrix_(j, j) * q.covariance(i, j); });
+  }
   if (with_slopes_) return multiply(out, slopes(), cross_.transposed());
   multiply(out, matrix_, cross_.transposed());
 }
@@ -164,8 +188,15 @@ void ReadoutKernel<T>::spread_adjoint(const Marginal<T>& q, Slopes slopes, Const
 template <class T>
 void ReadoutKernel<T>::pull_back(const Marginal<T>& q, ConstLanes<T> mean_bar,
                                  ConstLanes<T> curvature, Marginal<T>& q_bar) {
-  multiply(q_bar.mean, matrix_.transposed(), mean_bar);
   add(offset_bar_, mean_bar);
+  if (only_scales_) {
+    for (Index d = 0; d < mean_bar.rows; ++d) q_bar.mean(d) = matrix_(d, d) * mean_bar(d);
+    return q.blocks.for_each_entry([&](Index i, Index j) {
+      const Pack<T> entry = curvature.cols > 1 ? curvature(i, j) : i == j ? curvature(i) : 0;
+      q_bar.covariance(i, j) = T{0.5} * matrix_(i, i) * matrix_(j, j) * entry;
+    });
+  }
+  multiply(q_bar.mean, matrix_.transposed(), mean_bar);
   if (with_slopes_) {
     spread_adjoint(q, slopes(), curvature, q_bar);
   } else {

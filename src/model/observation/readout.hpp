@@ -43,7 +43,7 @@ class ReadoutKernel {
   /// The mean and variance [D] of a under q. A network counts as its tangent at the mean.
   void moments(const Marginal<T>& q, Lanes<T> mean, Lanes<T> variance);
   /// C S C^T, after `moments`.
-  void covariance(Lanes<T> out) const;
+  void covariance(const Marginal<T>& q, Lanes<T> out) const;
 
   /// The adjoint of the last `moments`. `curvature` is twice the gradient of a's covariance: its
   /// diagonal [D], or all of it. Writes the mean and covariance of `q_bar`.
@@ -66,6 +66,7 @@ class ReadoutKernel {
   Shared<T> matrix_, offset_;
   Lanes<T> matrix_bar_, offset_bar_;
   bool matrix_is_learned_;
+  bool only_scales_ = false;   // C is fixed and diagonal, as where the states are the channels
   Batch<T> cross_, weighted_;  // C S; curvature C / 2
   std::optional<NetworkKernel<T>> with_slopes_, at_point_;
   Batch<T> jet_, jet_bar_;  // [D, 1 + K] of the whole read-out

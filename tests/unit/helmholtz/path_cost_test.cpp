@@ -136,6 +136,48 @@ TEST(PathCostGradient, MatchesDifferencesAtADoubleEigenvalue) {
   expect_gradients(scene);
 }
 
+// So many states fill several tiles, and have their weights' gradients summed early.
+TEST(DiagonalCost, IsTheGeneralOneAndMatchesDifferences) {
+  constexpr int many = 35;
+  ModelOptions options = model_options(many, "neural");
+  options.drift.hidden = {33};
+  Model model(spec_of(options), plain_units(many, 1));
+  Samples samples;
+  samples.disturb(model.parameters, 0.2);
+  const Blocks diagonal(many, 1);
+  ModelKernels<double> kernels(model, diagonal);
+  Marginal<double> q(diagonal);
+  for (const Lanes<double> part : {Lanes<double>(q.mean), Lanes<double>(q.mean_rate),
+                                   q.covariance.diagonal(), q.covariance_rate.diagonal()})
+    samples.fill<double>(part);
+  for (Index k = 0; k < many; ++k) q.covariance(k, k) = 0.1 + abs(q.covariance(k, k));
+  const Draws<double> draws{11, 5};
+  Pack<double> weight = 0;
+  weight.set(1, 0.7);
+  const auto run = [&](PathIntegrand<double>& cost, Marginal<double>* q_bar) {
+    kernels.refresh();
+    cost.prepare({&q, &draws});
+    return sum(cost.cost(weight, q_bar));
+  };
+
+  const auto fast = make_path_integrand(kernels, {}, diagonal);
+  ASSERT_EQ(dynamic_cast<PathCost<double>*>(fast.get()), nullptr);
+  const Loss loss = [&] { return run(*fast, nullptr); };
+  EXPECT_TRUE(is_close(loss(), run(*make_path_cost(kernels, {}), nullptr), 1e-12));
+  Marginal<double> q_bar(diagonal);
+  Numbers gradient(model.parameters.size());
+  for (int n = 0; n < 2; ++n) {
+    run(*fast, &q_bar);
+    std::ranges::fill(gradient, 0);
+    kernels.flush_gradient(gradient);
+  }
+  EXPECT_TRUE(is_gradient(q_bar.mean, q.mean, 1, loss));
+  EXPECT_TRUE(is_gradient(q_bar.mean_rate, q.mean_rate, 1, loss));
+  EXPECT_TRUE(is_gradient(q_bar.covariance.diagonal(), q.covariance.diagonal(), 1, loss));
+  EXPECT_TRUE(is_gradient(q_bar.covariance_rate.diagonal(), q.covariance_rate.diagonal(), 1, loss));
+  EXPECT_TRUE(is_gradient(gradient, model.parameters, loss));
+}
+
 // Divided by q, with v = S^-1 (x - m) and b = f_q + h, the equation reads
 // v . (m' - b) + div b + (S' - G G^T) : (v v^T - S^-1) / 2 = 0.
 TEST(PathCost, PosteriorDriftSolvesTheFokkerPlanckEquation) {

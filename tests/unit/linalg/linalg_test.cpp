@@ -84,6 +84,23 @@ TYPED_TEST(Core, SymmetricProductsFillBothTriangles) {
   }
 }
 
+TYPED_TEST(Core, LowerProductsSkipOnlyTheZerosOfATriangle) {
+  using T = TypeParam;
+  for (const Index dim : {1, 5, 12, 13, 38}) {
+    for (const Triangle triangle : {Triangle::lower, Triangle::upper}) {
+      const Operand<T> a(this->samples, dim, dim, false), b(this->samples, dim, dim, true);
+      const Operand<T> c(this->samples, dim, dim, false);
+      for_each_entry(b.view, [&](Index i, Index j) {
+        if (triangle == Triangle::lower ? i < j : i > j) b.view(i, j) = 0;
+      });
+      multiply_lower<T>(c.view, a.view, b.view, triangle);
+      const Matrix expected = times(lane_of(a.view, 1), lane_of(b.view, 1));
+      EXPECT_TRUE(is_close(Matrix(lane_of(c.view, 1).template triangularView<Eigen::Lower>()),
+                           Matrix(expected.triangularView<Eigen::Lower>()), 16 * this->epsilon));
+    }
+  }
+}
+
 TYPED_TEST(Core, PackedFactorsUnpackAndInvert) {
   using T = TypeParam;
   const Matrix lower = cholesky(this->samples.covariance(5)).value();

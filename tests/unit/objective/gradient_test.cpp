@@ -155,6 +155,22 @@ TEST(ElementGradient, MatchesDifferencesForDiagonalAndBlockCovariances) {
   }
 }
 
+TEST(ElementGradient, MatchesDifferencesWhereTheStatesAreTheChannels) {
+  for (const char* covariance : {"diagonal", "full"}) {
+    for (const char* noise : {"diagonal", "full"}) {
+      SCOPED_TRACE(fmt::format("{} posterior, {} noise", covariance, noise));
+      Options options = problem_options("elements", "neural", 3);
+      options.posterior.covariance = covariance;
+      options.model.observation.covariance = noise;
+      options.model.fixed = {"observation.matrix"};
+      ToyProblem problem(options, {{0, 1, 2.5}, {1}}, 3);
+      as_matrix(problem.model.parameters[problem.model.parameters.slot("observation.matrix")]) =
+          Eigen::Vector3d(0.7, -1.2, 2).asDiagonal();
+      expect_gradient(problem, TimeRule::stratified(1), true);
+    }
+  }
+}
+
 TEST(ElementGradient, MatchesDifferencesWithUncertainAndConstrainedWeights) {
   for (const char* drift : {"neural", "polynomial"}) {
     Options options = problem_options("elements", drift, 3);
