@@ -90,7 +90,7 @@ if [[ $tests == ON ]]; then
   # The cluster tests start a SLURM of their own, which only root can do.
   if ((EUID == 0)); then packages+=(slurm-wlm munge iproute2); fi
 fi
-if [[ " ${targets[*]} " == *" package "* ]]; then packages+=(dpkg-dev file); fi
+if [[ $tests == ON || " ${targets[*]} " == *" package "* ]]; then packages+=(dpkg-dev file); fi
 if $lint; then packages+=(git clang-format clang-tidy shellcheck mypy); fi
 install_missing "${packages[@]}"
 if $lint; then install_ruff; fi

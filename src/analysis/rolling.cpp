@@ -117,6 +117,7 @@ class Scorer {
       paths_.advance_to(trial.time[row], trial.exposure[row]);
       const Matrix seen = linearized(paths_.observations(), units_);
       draws = finite_rows(seen);
+      const Matrix expected = finite_rows(linearized(paths_.expectations(), units_));
       for (Baseline& baseline : baselines_) baseline.advance_to(ahead);
       for (Index d = 0; d < draws.cols(); ++d) {
         const double y = units_.to_linearized(d, trial.values(row, d));
@@ -124,7 +125,9 @@ class Scorer {
         const auto tally = [&](std::size_t method, const Prediction& prediction) {
           tallies_[method].add(lead, d, prediction, y, target, scale_[d]);
         };
-        tally(0, judge_paths(seen, draws, d, y));
+        Prediction ours = judge_paths(seen, draws, d, y);
+        ours.mean = expected.col(d).sum() / static_cast<double>(expected.rows());
+        tally(0, ours);
         for (std::size_t n = 0; n < baselines_.size(); ++n) {
           tally(n + 1, judge_gaussian(baselines_[n].mean(d), baselines_[n].sd(d), y));
         }

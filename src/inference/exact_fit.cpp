@@ -29,7 +29,7 @@ class WholeFit {
     constexpr double most_work = 4e9;  // about a second
     const auto size = static_cast<double>(model_->dim() + model_->channels() + 4);
     const auto passes = static_cast<double>(fit_.evaluations_to_draw(Uncertainty::draws) * rows);
-    if (passes * (1600 + std::pow(size, 3)) > most_work) return {};
+    if (passes * (1600 + std::pow(size, 3)) > most_work) return draw_spins(rows);
     const std::span<const double> fitted = model_->parameters.values();
     Matrix offsets(Uncertainty::draws, fitted.size());
     for (Index n = 0; const LinearSystem& system : fit_.draw_systems(Uncertainty::draws)) {
@@ -42,6 +42,28 @@ class WholeFit {
   }
 
  private:
+  /// The rates at which the chain's stirred states turn into each other. They are most of a large
+  /// model's parameters, and no value of theirs changes its stationary law. By Girsanov's theorem,
+  /// a row tells each to within the noise of the two states.
+  [[nodiscard]] Uncertainty draw_spins(Index rows) const {
+    const Structure structure = fit_.candidate().structure;
+    const Index width = structure.width, end = structure.memory * width;
+    if (end == 0 || width < 2) return {};
+    const Vector noise = fit_.system().diffusion.diagonal();
+    const Matrix normals = balanced_normals(width * (width - 1) / 2);
+    const Slot drift = model_->parameters.slot("drift.matrix");
+    Matrix half = Matrix::Zero(Uncertainty::pairs, model_->parameters.size());
+    for (Index i = end - width, n = 0; i < end; ++i) {
+      for (Index j = end - width; j < i; ++j, ++n) {
+        const Vector spins =
+            normals.col(n) / std::sqrt(static_cast<double>(rows) * (1 / noise(i) + 1 / noise(j)));
+        half.col(drift.offset + i * drift.cols + j) = spins;
+        half.col(drift.offset + j * drift.cols + i) = -spins;
+      }
+    }
+    return {Uncertainty::Of::coefficients, in_pairs(half)};
+  }
+
   static SampleSize size_of(const Problem& problem) {
     const TrialTimes& times = problem.trial_times;
     SampleSize size{problem.model->channels(), problem.model->inputs(), std::ssize(times.trials),

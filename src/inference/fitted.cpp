@@ -12,7 +12,9 @@ const Model& Fitted::model() const {
 
 std::vector<NamedArray> Fitted::standard_errors() const {
   const Matrix draws = model().parameter_draws();
-  if (draws.rows() == 0) return {};
+  // The draws of a large structure move only some entries of its drift.
+  const bool partial = plan.model.exact && model().uncertainty.of == Uncertainty::Of::coefficients;
+  if (draws.rows() == 0 || partial) return {};
   const std::vector<NamedArray> fitted = model().describe();
   std::vector<NamedArray> errors = fitted;
   for (NamedArray& array : errors) std::ranges::fill(array.values, 0);

@@ -10,6 +10,12 @@
 namespace hsde {
 namespace {
 
+/// A regressed drift in too many states follows the rows, and is a guess beside them. Only its
+/// draws show that.
+Matrix draws_to_score(const Model& model) {
+  return model.uncertainty.of == Uncertainty::Of::coefficients ? model.parameter_draws() : Matrix();
+}
+
 class Scoring final : public Stage {
  public:
   Scoring(const Model& model, const Dataset& data, const RollingPlan& plan, const Numbers& scales,
@@ -23,7 +29,7 @@ class Scoring final : public Stage {
         units_(model.units.channels),
         weights_(as_vector(units_.linearized().scale).cwiseQuotient(as_vector(scales))),
         filter_(model, {}),
-        paths_(model, {0, path_count}, 0) {
+        paths_(model, {0, path_count}, 0, draws_to_score(model)) {
     scores.assign(plan.origins.size(), 0);
   }
 

@@ -141,9 +141,13 @@ std::vector<Rival> LinearRung::rivals(const Dataset& data, const Options& option
   std::vector<Rival> rivals;
   if (fitted_rows(*searched_) < fitted_rows(data)) return rivals;
   std::vector<LinearCandidate> all = compared();
+  const auto grows = [](const LinearCandidate& one) {
+    return one.structure.regime == Regime::growing;
+  };
   for (std::size_t n = 1; n < std::min(all.size(), most_structures); ++n) {
     const double weight = weight_by_score(all[n].score() - all[0].score());
     if (weight < least_rival_weight) break;
+    if (grows(all[n]) && !grows(all[0])) continue;  // Far ahead, it would swamp the mean.
     all[n].unrest = unrest;
     const Plan plan = plan_linear(data, options, all[n].structure, units);
     const std::shared_ptr<Model> model = plan.make_model();

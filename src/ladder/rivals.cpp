@@ -6,7 +6,8 @@
 
 namespace hsde {
 
-// No structure is the truth, so a score is less sure than a likelihood would say.
+// No structure is the truth, so a score is less sure than a likelihood would say. The temperature
+// was chosen on real series, where any from 5 to 20 does as well.
 double weight_by_score(double lag) {
   constexpr double temperature = 5;
   return std::exp(-std::max(lag, 0.0) / temperature);

@@ -78,11 +78,11 @@ class Nelbo final : public Objective {
   }
 
   [[nodiscard]] Grading<double> grading(const Segment& segment, const Pass& pass) const override {
+    constexpr double even = 1e2;
+    // With rows within it, times that crowd at its ends would leave its middle unwatched.
+    if (segment.rows.size() > 2) return {even, even};
     if (!gradings_.empty()) return gradings_[index_of(segment)];
-    constexpr double even = 1e2;  // for a segment with rows within it
-    const double fraction = segment.rows.size() > 2
-                                ? even
-                                : std::clamp(pass.doubling_time / segment.length, 1e-6, even);
+    const double fraction = std::clamp(pass.doubling_time / segment.length, 1e-6, even);
     return {fraction, fraction};
   }
 

@@ -8,7 +8,8 @@ namespace hsde {
 PooledPaths::PooledPaths(const Fitted& fitted, Index count, Range mine, std::int64_t seed,
                          bool fixed_parameters)
     : signals_(mine.size(), fitted.model().channels()),
-      observations_(mine.size(), signals_.cols()) {
+      observations_(mine.size(), signals_.cols()),
+      counts_(fitted.model().likelihood->counts(fitted.model().parameters)) {
   const auto rivals = fixed_parameters ? std::span<const Rival>() : fitted.rivals;
   Index begin = 0;
   const auto join = [&](const Model& model, double share_after) {
@@ -55,6 +56,7 @@ void PooledPaths::start(std::span<const Gaussian> states, double time, Index tri
 }
 
 void PooledPaths::advance_to(double time, double exposure) {
+  exposure_ = exposure;
   for (Index first = 0; Member & member : members_) {
     member.paths.advance_to(time, exposure);
     const Index count = member.paths.signals().rows();
@@ -62,6 +64,11 @@ void PooledPaths::advance_to(double time, double exposure) {
     observations_.middleRows(first, count) = member.paths.observations();
     first += count;
   }
+}
+
+Matrix PooledPaths::expectations() const {
+  return counts_ ? Matrix(signals_ * (exposure_ > 0 ? exposure_ : counts_->exposure))
+                 : observations_;
 }
 
 }  // namespace hsde

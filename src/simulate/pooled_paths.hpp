@@ -29,6 +29,9 @@ class PooledPaths {
   void advance_to(double time, double exposure = 0);
   [[nodiscard]] const Matrix& signals() const { return signals_; }
   [[nodiscard]] const Matrix& observations() const { return observations_; }
+  /// The observations; or for counts, what each path expects of them. It has their mean, with less
+  /// Monte Carlo error.
+  [[nodiscard]] Matrix expectations() const;
 
  private:
   struct Member {
@@ -42,6 +45,8 @@ class PooledPaths {
 
   std::deque<Member> members_;
   Matrix signals_, observations_;
+  std::optional<CountScale> counts_;
+  double exposure_ = 0;
 };
 
 }  // namespace hsde

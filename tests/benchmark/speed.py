@@ -13,7 +13,7 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ import numpy as np
 HERE = Path(__file__).resolve().parent
 INPUTS = HERE.parents[1] / "inputs"
 PROGRAM = Path(os.environ.get("HSDE_PROGRAM", HERE.parents[1] / "build/bin/hsde")).resolve()
+
+OUT_OF_TIME = 75
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Shape:
 SHAPES = {
     "lorenz": Shape(4, 1024, 20, 4, '{kind="mlp", hidden=[100], activation="softplus"}'),
     "wake": Shape(38, 1, 650, 2, '{kind="mlp", hidden=[100, 100], activation="tanh"}'),
+    "K = 256": Shape(256, 1, 1999, 2, "{hidden=[192]}", "diagonal"),
 }
 LEAST_RATIOS = {
     ("lorenz", "double"): 12,
@@ -63,7 +66,7 @@ def run(
     start = time.monotonic()
     with Path("log").open("w") as log, subprocess.Popen(line, stdout=log, stderr=log) as job:
         _, status, usage = os.wait4(job.pid, 0)
-    if status != 0:
+    if os.waitstatus_to_exitcode(status) not in (0, OUT_OF_TIME):
         sys.exit(Path("log").read_text())
     return Cost(time.monotonic() - start, usage.ru_maxrss / 1024)
 
@@ -88,8 +91,10 @@ def product_rate(precision: str) -> float:
     return float(2 * 600**3 / min(timeit.repeat(lambda: a @ a, number=1, repeat=20)) / 1e9)
 
 
-def fit_noise(shape: Shape, precision: str, ranks: int, steps: int) -> Cost:
-    """The values do not matter to the cost."""
+def fit_noise(
+    shape: Shape, precision: str, ranks: int, seconds: float, program: Path = PROGRAM
+) -> Cost:
+    """The values do not matter to the cost. A fit that is stopped spares its long last estimate."""
     rows = shape.trials * (shape.elements + 1)
     with h5py.File("data.h5", "w") as file:
         file["trial"], file["time"] = np.divmod(np.arange(rows), shape.elements + 1)
@@ -102,16 +107,16 @@ def fit_noise(shape: Shape, precision: str, ranks: int, steps: int) -> Cost:
         "posterior.degree": shape.degree,
         "posterior.covariance": shape.covariance,
         "train.samples": 1,
-        "train.steps": steps,
+        "train.steps": 100_000,
         "train.learning_rate": 0.01,
         "train.precision": precision,
     }
-    return run("fit", "data.h5", ranks=ranks, settings=settings)
+    return run("fit", "data.h5", "--max-time", seconds, ranks=ranks, settings=settings, program=program)
 
 
 def microseconds(shape: Shape, precision: str, ranks: int) -> float:
     """The median wall time of a step, for each sample."""
-    fit_noise(shape, precision, ranks, 40)
+    fit_noise(shape, precision, ranks, 6)
     return 1e6 * median_step() / (shape.trials * shape.elements)
 
 
@@ -129,14 +134,33 @@ def against_baseline(python: str, repeats: int) -> bool:
     return met
 
 
-def against_dimension() -> bool:
+def against_dimension(rows: int) -> bool:
     print("| K | A step, s | Peak MiB a rank |\n|---|---|---|")
     steps = []
     for dim in (128, 256):
-        cost = fit_noise(Shape(dim, 1, 1999, 2, "{hidden=[192]}", "diagonal"), "double", 2, 8)
+        shape = replace(SHAPES["K = 256"], dim=dim, elements=rows - 1)
+        cost = fit_noise(shape, "double", 2, 4 + rows * dim / 12_000)
         steps.append(median_step())
         print(f"| {dim} | {steps[-1]:.2f} | {cost.mebibytes:.0f} |", flush=True)
     return steps[1] / steps[0] <= 5 and 2 * cost.mebibytes <= 4096
+
+
+def steps_beside_release(release: Path, repeats: int) -> bool:
+    """The programs take turns, so that both meet the same neighbours."""
+    print("| Shape | 0.1.0 | This | Ratio | Its range |\n|---|---|---|---|---|")
+    met = True
+    for name, elements, seconds, least in (("wake", 650, 3, 1.3), ("K = 256", 400, 16, 2)):
+        times = np.empty((repeats, 2))
+        for repeat, turn in np.ndindex(times.shape):
+            shape = replace(SHAPES[name], elements=elements)
+            fit_noise(shape, "double", 2, seconds, (release, PROGRAM)[turn])
+            times[repeat, turn] = 1e6 * median_step() / elements
+        ratios = times[:, 0] / times[:, 1]
+        met &= np.median(ratios) >= least
+        figures = " | ".join(f"{x:.4g}" for x in np.median(times, axis=0))
+        spread = f"{np.median(ratios):.2f} | {ratios.min():.2f} to {ratios.max():.2f}"
+        print(f"| {name} | {figures} | {spread} |", flush=True)
+    return met
 
 
 def to_targets(python: str) -> bool:
@@ -201,21 +225,26 @@ def against_release(release: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("python", help="one that has JAX and Optax: see baseline.py")
-    parser.add_argument("parts", nargs="*", help="of step, dimension, targets, shortcuts, release")
+    parser.add_argument("parts", nargs="*", help="the tables to make (default: all that can be)")
+    parser.add_argument("--jax", help="a Python with JAX and Optax (see baseline.py)")
     parser.add_argument("--release", type=Path, help="the program of hsde 0.1.0")
     parser.add_argument("--repeats", type=int, default=3, help="of each timing of a step")
+    parser.add_argument("--rows", type=int, default=2000, help="of the data of `dimension`")
     arguments = parser.parse_args()
-    python = os.path.abspath(arguments.python)
     parts: dict[str, Callable[[], bool]] = {
-        "step": lambda: against_baseline(python, arguments.repeats),
-        "dimension": against_dimension,
-        "targets": lambda: to_targets(python),
+        "dimension": lambda: against_dimension(arguments.rows),
         "shortcuts": shortcuts,
     }
+    if arguments.jax:
+        python = os.path.abspath(arguments.jax)
+        parts["step"] = lambda: against_baseline(python, arguments.repeats)
+        parts["targets"] = lambda: to_targets(python)
     if arguments.release:
         release = arguments.release.resolve()
+        parts["states"] = lambda: steps_beside_release(release, arguments.repeats)
         parts["release"] = lambda: against_release(release)
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"{unknown.pop()} is no part, or needs --jax or --release")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         met = True

@@ -38,24 +38,60 @@ def heun(
     return np.stack(states, axis=1)
 
 
+def runge_kutta(drift: Callable[[Array], Array], first: Array, gap: float, rows: int) -> Array:
+    """The same without noise, all but exactly."""
+    step = gap / 10
+    states = [first]
+    x = first
+    for _ in range(rows - 1):
+        for _ in range(10):
+            a = drift(x)
+            b = drift(x + step / 2 * a)
+            c = drift(x + step / 2 * b)
+            x = x + step / 6 * (a + 2 * b + 2 * c + drift(x + step * c))
+        states.append(x)
+    return np.stack(states, axis=1)
+
+
+def lorenz_drift(state: Array) -> Array:
+    x, y, z = state.T
+    return np.stack([10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z], axis=1)
+
+
+def exact_flow(name: str, trials: int, random: np.random.Generator) -> Array:
+    """The channels [trials, rows, D] of a textbook system, from random starts."""
+
+    def planar(drift: Callable[[Array], Array], first: Array, gap: float, rows: int) -> Array:
+        return runge_kutta(drift, first * np.exp(2j * np.pi * random.random(trials)), gap, rows)
+
+    if name == "Lorenz":
+        return runge_kutta(lorenz_drift, random.normal(size=(trials, 3)), 0.01, 4000)[:, 3000:]
+    if name == "Stuart-Landau":
+        radius = np.exp(random.uniform(-3.3, -0.5, trials))
+        z = planar(lambda z: (0.1 + 1j - (0.025 + 0.05j) * abs(z) ** 2) * z, radius, 0.1, 700)
+        return np.dstack([abs(z) ** 2 / 9, z.imag, (z**2).real / 9, z.real, (z**2).imag / 9])
+    if name == "van der Pol":
+        radius = random.rayleigh(size=trials)
+        z = planar(lambda z: -1j * z + 0.7j * (1 - z.real**2) * z.imag, radius, 0.05, 900)
+    else:  # Duffing
+        radius = random.uniform(0.8, 1.5, trials)
+        z = planar(lambda z: -1j * (z + 0.06 * z.imag + 0.5 * z.real**3), radius, 0.1, 900)
+    return np.dstack([z.real, z.imag])
+
+
 def write_table(path: Path | str, names: list[str], gap: float, values: Array) -> None:
     """`values` is [trials, rows, D]."""
     trial, row = np.indices(values.shape[:2]).reshape(2, -1)
     table = np.c_[trial, row * gap, values.reshape(len(row), -1)]
     header = ",".join(["trial", "time", *names])
-    np.savetxt(path, table, fmt="%.10g", delimiter=",", header=header, comments="")
+    np.savetxt(path, table, fmt="%.14g", delimiter=",", header=header, comments="")
 
 
 def write_lorenz(path: Path | str, trials: int, rows: int, seed: int, diffusion: float = 2) -> None:
     """Seen every 0.05, through noise of a tenth of each state's spread."""
-
-    def drift(state: Array) -> Array:
-        x, y, z = state.T
-        return np.stack([10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z], axis=1)
-
     random = np.random.default_rng(seed)
     first = random.normal([0, 0, 25], 8, (trials, 3))
-    states = heun(drift, first, diffusion, 0.05, rows + 40, random)[:, 40:]
+    states = heun(lorenz_drift, first, diffusion, 0.05, rows + 40, random)[:, 40:]
     noise = 0.1 * states.std(axis=(0, 1)) * random.normal(size=states.shape)
     write_table(path, ["x", "y", "z"], 0.05, states + noise)
 

@@ -81,6 +81,17 @@ def test_every_command_of_the_page_runs(page, tmp_path):
         assert Path("quickstart.run/report/report.html").exists()
 
 
+def test_the_benchmark_prints_its_table():
+    """On a few rows, whose times say nothing; so it may miss its target, but not fail."""
+    (block,) = code_blocks(ROOT / "docs/performance.md", "sh")
+    script = block.replace("python3", f"{sys.executable} -B").rstrip() + " --rows 16"
+    done = subprocess.run(
+        ["bash", "-c", script], cwd=ROOT, capture_output=True, text=True, timeout=300, check=False
+    )
+    assert done.stderr == ""
+    assert re.search(r"^\| 256 \| [\d.]+ \| \d+ \|$", done.stdout, re.M)
+
+
 def test_every_deck_that_is_shown_lacks_only_its_data():
     decks = [block for page in MANUAL for block in code_blocks(page, "toml")]
     assert len(decks) > 5

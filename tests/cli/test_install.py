@@ -118,35 +118,45 @@ def test_the_fragments_of_cpp_run():
     hsde("forecast", "counts.run")
 
 
-def test_the_build_for_a_cluster_is_configured_as_documented():
-    """Ninja only lists its commands."""
+@pytest.fixture
+def dry_path():
+    """Enters a checkout, and gives a PATH on which a build only lists its commands. A package is
+    then made of the build that is under test, and installed by simulation."""
     Path("checkout").mkdir()
-    for name in (
-        "CMakeLists.txt",
-        "LICENSE",
-        "README.md",
-        "CHANGELOG.md",
-        "cmake",
-        "include",
-        "src",
-        "python",
-        "docs",
-    ):
+    folders = ("cmake", "include", "src", "python", "docs")
+    for name in ("CMakeLists.txt", "LICENSE", "README.md", "CHANGELOG.md", *folders):
         Path("checkout", name).symlink_to(ROOT / name)
     shutil.copytree(ROOT / "jobs", "checkout/jobs")
-    Path("cmake").write_text(
-        f'#!/bin/sh\nif [ "$1" = --build ]; then exec ninja -C "$2" -t commands "$4"; fi\n'
-        f'exec {shutil.which("cmake")} "$@"\n'
-    )
-    Path("cmake").chmod(0o755)
+    scripts = {
+        "cmake": f"""[ "$1" = --build ] || exec {shutil.which("cmake")} "$@"
+            ninja -C "$2" -t commands $4
+            [ "$4" != package ] || cpack --config '{PROGRAM.parents[1]}/CPackConfig.cmake' -B "$2"
+            """,
+        "sudo": '[ "$1" = apt-get ] && exec "$@" --simulate',
+        "micromamba": '[ "$1" = create ] && exec mkdir "$3"; [ -d "$3" ] && shift 3 && exec "$@"',
+    }
+    for name, script in scripts.items():
+        Path(name).write_text(f"#!/bin/sh\n{script}\n")
+        Path(name).chmod(0o755)
     path = f"{Path.cwd()}:{os.environ['PATH']}"
     os.chdir("checkout")
-    commands = run_block(ROOT / "docs/cluster.md", "HSDE_ARCH", PATH=path)
+    return path
+
+
+def test_the_build_for_a_cluster_is_configured_as_documented(dry_path):
+    commands = run_block(ROOT / "docs/cluster.md", "HSDE_ARCH", PATH=dry_path)
     assert "-march=znver3" in commands
     assert "-o bin/hsde" in commands
 
 
-def test_the_documented_environment_is_the_one_that_is_tested():
-    (block,) = (block for block in code_blocks(INSTALL, "sh") if "micromamba" in block)
-    packages = block[block.index("conda-forge") : block.index("micromamba run")].split()
-    assert set(packages) <= set((ROOT / ".ci/conda").read_text().split())
+@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="This is no Debian")
+def test_apt_would_install_the_documented_package(dry_path):
+    printed = run_block(INSTALL, "apt-get", PATH=dry_path)
+    assert "-march=x86-64-v3" in printed
+    assert re.search(r"^Inst hsde ", printed, re.M)
+
+
+def test_the_build_without_root_is_configured_as_documented(dry_path):
+    """With the system's libraries. .ci/conda runs the same blocks with conda-forge's."""
+    run_block(INSTALL, "micromamba create", PATH=dry_path)
+    assert "-o bin/hsde" in run_block(INSTALL, "micromamba run", PATH=dry_path)

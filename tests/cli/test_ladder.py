@@ -84,7 +84,52 @@ def test_the_stored_deck_gives_the_model_again_with_no_search():
     hsde("fit", "again.toml")
     assert len(summary("again.run")["candidates"]) == 1
     assert deck_of("again.run")["model"] == deck_of("data.run")["model"]
-    assert means("again.run") == pytest.approx(means("data.run"), abs=0.05)
+    alone = means("data.run", "--fixed-parameters")
+    assert means("again.run", "--fixed-parameters") == pytest.approx(alone, abs=0.05)
+
+
+def test_a_forecast_is_the_mixture_of_the_winner_and_its_rivals():
+    write(autoregression(np.random.default_rng(4), 60, 1.2, -0.5))
+    hsde("fit", "data.csv", settings=LINEAR)
+    stored = datasets("data.run/results.h5")
+    groups = [name.removesuffix("share") for name in stored if name.endswith("/share")]
+    shares = np.array([stored[group + "share"] for group in groups]).ravel()
+    assert f"pool it with {len(groups)} close rivals" in summary("data.run")["model"]
+    assert 0.3 < shares.sum() < 1
+    assert 1 - shares.sum() >= shares.max()
+
+    # Each stored deck names a structure, whose own fit has that member's mean.
+    members = []
+    for group in ["", *groups]:
+        Path("one.toml").write_bytes(stored[group + "deck"])
+        hsde("fit", "one.toml", "--force")
+        members.append(means("one.run", "--fixed-parameters"))
+    mixture = np.r_[1 - shares.sum(), shares] @ members
+    pooled = means("data.run", "--paths", 4000)
+    assert np.abs(pooled - mixture).max() < 0.5 * np.abs(members[0] - mixture).max()
+
+    hsde("infer", "data.run", "--data", "data.csv")
+    assert means("data.run/infer", "--paths", 4000) == pytest.approx(pooled)
+    hsde("forecast", "data.run", "--step", 1, "--paths", 4000, "--out", "three", ranks=3)
+    assert [float(row["mean"]) for row in table("three/forecast.csv")] == pytest.approx(pooled)
+    for paths in (2, 3, 17):
+        assert np.isfinite(means("data.run", "--paths", paths)).all()
+
+
+def test_the_rivals_for_counts_stop_and_resume():
+    random = np.random.default_rng(0)
+    write(random.poisson(np.exp(0.5 * autoregression(random, 80, 0.8))[:, None], (80, 10)))
+    settings = {"train.steps": 300}
+    hsde("fit", "data.csv", "--out", "straight", settings=settings)
+    assert "close rivals" in summary("straight")["model"]
+    often = settings | {"checkpoint.every_seconds": 0}
+    with running(command("fit", "data.csv", settings=often)) as job:
+        wait_until(lambda: "rival 2/" in Path("log").read_text(), pause=0.001)
+        kill([job.pid], signal.SIGTERM)
+        assert job.wait(120) == 75
+    assert "ladder/state" in datasets("data.run/checkpoint.h5")
+    hsde("fit", "data.csv", "--resume", settings=settings)
+    assert list(means("data.run")) == list(means("straight"))
 
 
 def test_what_the_deck_sets_is_not_searched():

@@ -8,7 +8,7 @@ import pytest
 from cycles import period_and_amplitude
 from exact import write_trials
 from harness import NEURAL, error_of, hsde, losses, summary
-from simulated import write_table
+from simulated import exact_flow, write_table
 
 TIMES = np.arange(400) * 0.05
 CIRCLE = np.c_[np.cos(TIMES), np.sin(TIMES)]
@@ -79,6 +79,25 @@ def test_a_bare_fit_finds_the_surface_in_any_order_of_the_columns():
     hsde("forecast", "onsets.run", "--trial", 4, "--from", 0, "--horizon", 69.9, "--step", 0.1)
     with h5py.File("onsets.run/forecast/forecast.h5") as file:
         assert np.linalg.norm(file["mean"][:] - modes[4, 1:], axis=1).mean() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("flow", "states", "widest"), [("Stuart-Landau", 2, 0.002), ("Lorenz", 3, 0.5)]
+)
+def test_bands_on_exact_data_are_narrow_and_hold(flow, states, widest):
+    values = exact_flow(flow, 17, np.random.default_rng(0))
+    names, truth = list("abcde")[: values.shape[2]], values[5:, 1:501]
+    write_table("flow.csv", names, 1, values[:5])
+    write_table("starts.csv", names, 1, values[5:, :1])
+    model = {"model.latent_dim": states, "model.diffusion.kind": "neural"}
+    hsde("fit", "flow.csv", settings=model | {"train.optimizer": "least_squares"})
+    assert (np.diff(losses("flow.run")) <= 0).all()
+    ahead = ("--data", "starts.csv", "--horizon", 500, "--step", 1, "--paths", 64)
+    assert "diverged" not in hsde("forecast", "flow.run", *ahead, ranks=2).stderr
+    with h5py.File("flow.run/forecast/forecast.h5") as file:
+        low, high = (file[name][:].reshape(truth.shape) for name in ("q05", "q95"))
+    assert np.mean((low <= truth) & (truth <= high)) > 0.8
+    assert np.median(high - low) < widest * truth.std()
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

@@ -9,6 +9,7 @@ import numpy as np
 from bench import METHODS, UNREFINED, Bench, nelbo_a_trial, print_table
 from cycles import period_and_amplitude
 from harness import INPUTS, public_data, summary
+from simulated import exact_flow, write_table
 
 WAKE = INPUTS / "data/wake"
 UNREFINED_WAKE = {"posterior.degree": 2}
@@ -141,3 +142,23 @@ def vortex(bench: Bench) -> None:
         figures.append([trial, *cells, f"{fit['seconds']:.0f}", fit["model"]])
     header = ["Trajectory error", "In the 90% band", "Amplitude", "Frequency", "Seconds", "Model"]
     print_table(["Trial held out", *header], figures)
+
+
+def exact_flows(bench: Bench) -> None:
+    """A bare fit to five trials forecasts 32 others from their first rows."""
+    figures = []
+    for flow in ("Stuart-Landau", "van der Pol", "Duffing", "Lorenz"):
+        values = exact_flow(flow, 37, np.random.default_rng(0))
+        names, truth = list("abcde")[: values.shape[2]], values[5:, 1:501]
+        write_table("flow.csv", names, 1, values[:5])
+        write_table("starts.csv", names, 1, values[5:, :1])
+        run = bench.fit(Path("flow.csv"), flow)
+        ahead = ("--horizon", 500, "--step", 1, "--paths", 128)
+        bench.run("forecast", run, "--data", "starts.csv", *ahead)
+        with h5py.File(run / "forecast/forecast.h5") as file:
+            low, middle, high = (file[q][:].reshape(truth.shape) for q in ("q05", "q50", "q95"))
+        held = np.mean((low <= truth) & (truth <= high))
+        bench.expect(held >= 0.8, f"the bands of {flow}")
+        sizes = (np.median(x / truth.std(axis=(0, 1))) for x in (abs(middle - truth), high - low))
+        figures.append([flow, *(f"{x:.0e}" for x in sizes), f"{held:.0%}", summary(run)["model"]])
+    print_table(["Flow", "Error", "Width of the band", "In the 90% band", "Model"], figures)

@@ -15,7 +15,7 @@ from laws import dispersion, level_noise, outliers, pelts
 from league import league
 from lorenz import degrees, drift_bands, lorenz, methods
 from optimum import few_rows, intervals, mechanisms, wells
-from reduced_models import lorenz96, precision, von_karman, vortex, wake, wake_paper
+from reduced_models import exact_flows, lorenz96, precision, von_karman, vortex, wake, wake_paper
 from small_models import nile, rotifers, spiral
 from user_models import counts, equations, groundwater
 from written import predation, subjects, written
@@ -29,7 +29,7 @@ EXPERIMENTS = {
         (outliers, dispersion, pelts, level_noise),
         (written, predation, subjects),
         (lorenz, methods, degrees, drift_bands),
-        (wake, wake_paper, lorenz96, von_karman, vortex, precision),
+        (wake, wake_paper, lorenz96, von_karman, vortex, exact_flows, precision),
         (counts, groundwater, equations, bounds),
     )
     for experiment in group
