@@ -35,8 +35,7 @@ bool finish_on_likelihood(Course& course, Driver& driver) {
   const Problem& problem = course.training->problem;
   if (!problem.plan.train.finishes) return true;
   if (course.training->linear) {
-    if (course.training->converged == 1)
-      problem.model->uncertainty = draw_structure(*course.training);
+    problem.model->uncertainty = draw_structure(*course.training);
     return true;
   }
   if (!LikelihoodFit::suits(problem)) return true;

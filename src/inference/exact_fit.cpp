@@ -29,7 +29,7 @@ class WholeFit {
     constexpr double most_work = 4e9;  // about a second
     const auto size = static_cast<double>(model_->dim() + model_->channels() + 4);
     const auto passes = static_cast<double>(fit_.evaluations_to_draw(Uncertainty::draws) * rows);
-    if (passes * (1600 + std::pow(size, 3)) > most_work) return draw_spins(rows);
+    if (!converged() || passes * (1600 + std::pow(size, 3)) > most_work) return draw_spins(rows);
     const std::span<const double> fitted = model_->parameters.values();
     Matrix offsets(Uncertainty::draws, fitted.size());
     for (Index n = 0; const LinearSystem& system : fit_.draw_systems(Uncertainty::draws)) {

@@ -10,6 +10,14 @@ namespace {
 constexpr double tiny_ridge = 1e-12;  // for each row
 constexpr double least_error = 1e-8;
 
+/// How closely a network of variances follows the squares: its ridge, and the most that a step of
+/// Fisher's scoring raises a logarithm. It can lower one by only 1, so a sharp fit keeps spikes.
+struct Sharpness {
+  double ridge = 0, largest_rise = 0;
+};
+/// A spike costs a few rows their weight; but in the diffusion, it scatters every path through it.
+constexpr Sharpness for_weights{0.1, 5}, for_diffusion{10, 1};
+
 class LeastSquares {
  public:
   LeastSquares(Model& model, const SmoothStates& known, std::int64_t seed)
@@ -46,23 +54,24 @@ class LeastSquares {
     constexpr int reweightings = 3;
     drift_.layer = draw_layer("drift", known_->variables.cols());
     const Matrix features = drift_.features(known_->variables);
-    variances_ = ones_;
-    Matrix residuals;
-    for (int round = 0; round <= (model_->diffusion.varies() ? reweightings : 0); ++round) {
-      weights_ = (median(to_numbers(variances_)) / variances_.array()).max(1e-3).min(1e6);
-      weights_ /= weights_.mean();
+    weights_ = ones_;
+    for (int round = 0;; ++round) {
       drift_.solution = regress(features, known_->velocities, weights_, ridge_);
-      residuals = known_->velocities - product(features, drift_.solution);
-      if (model_->diffusion.varies()) variances_ = fit_variances(residuals.rowwise().squaredNorm());
+      squares_ = (known_->velocities - product(features, drift_.solution)).rowwise().squaredNorm();
+      if (round == reweightings || !model_->diffusion.varies()) break;
+      const Vector variances = fit_variances(for_weights);
+      weights_ = (median(to_numbers(variances)) / variances.array()).max(1e-3).min(1e6);
+      weights_ /= weights_.mean();
     }
     set_drift(drift_.solution);
-    return residuals.squaredNorm() / known_->velocities.squaredNorm();
+    return squares_.sum() / known_->velocities.squaredNorm();
   }
 
   /// After `fit_motion`. The diffusion stands for the errors along the rows. Away from them the
   /// drift is a guess, as drifts from halves of the rows show by parting there.
   void fit_errors() {
-    const double factor = std::max(diffusion_for_errors(drift_, *known_, variances_), least_error);
+    const Vector variances = model_->diffusion.varies() ? fit_variances(for_diffusion) : ones_;
+    const double factor = std::max(diffusion_for_errors(drift_, *known_, variances), least_error);
     set("diffusion.factor", Vector::Constant(dim_, std::log(factor)));
     const Eigen::Map<const Vector> values(model_->parameters.values().data(),
                                           model_->parameters.size());
@@ -144,23 +153,22 @@ class LeastSquares {
     return layer;
   }
 
-  /// The network for the logarithm of the `squares`' mean, by Fisher's scoring. Returns those
-  /// means.
-  Vector fit_variances(const Vector& squares) {
-    constexpr double ridge = 0.1;
+  /// The network for the logarithm of the squared residuals' mean, by Fisher's scoring. Returns
+  /// those means.
+  Vector fit_variances(Sharpness sharpness) {
     constexpr int iterations = 8;
     if (diffusion_layer_.offset.size() == 0) diffusion_layer_ = draw_layer_along_paths();
     const Matrix units = units_at(diffusion_layer_, states_);
-    const Vector floored = squares.array() + least_error * least_error;
+    const Vector floored = squares_.array() + least_error * least_error;
     Vector targets = floored.array().log();
     const double level = targets.mean();
     Matrix solution;
     Vector fitted;
     for (int n = 0; n < iterations; ++n) {
-      solution = regress(units, Vector(targets.array() - level), ones_, ridge);
+      solution = regress(units, Vector(targets.array() - level), ones_, sharpness.ridge);
       fitted = product(units, solution);
-      targets =
-          level + fitted.array() + (floored.array() * (-level - fitted.array()).exp() - 1).min(5);
+      targets = level + fitted.array() +
+                (floored.array() * (-level - fitted.array()).exp() - 1).min(sharpness.largest_rise);
     }
     set_network("diffusion", diffusion_layer_, solution.replicate(1, dim_) / 2);
     return fitted.array().exp();
@@ -176,7 +184,7 @@ class LeastSquares {
   double ridge_;
   AffineMap diffusion_layer_;
   RegressedDrift drift_;
-  Vector variances_, weights_;  // of the rows' velocities
+  Vector weights_, squares_;  // of the rows, and of their velocities' residuals
 };
 
 }  // namespace
