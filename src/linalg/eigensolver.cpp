@@ -1,10 +1,25 @@
 #include "linalg/eigensolver.hpp"
 
+#include <array>
 #include <limits>
 #include <utility>
 
 namespace hsde {
 namespace {
+
+/// rows -= beta (rows v) v^T, in their first `count` entries. Several sums hide each other's
+/// latency.
+template <Index Rows, class T>
+void reflect(Lanes<T> rows, const Pack<T>* v, Index count, Pack<T> beta) {
+  std::array<Pack<T>, Rows> along{};
+  for (Index k = 0; k < count; ++k) {
+    for (Index r = 0; r < Rows; ++r) along[r] += rows.data[r * rows.row_stride + k] * v[k];
+  }
+  for (Index k = 0; k < count; ++k) {
+    const Pack<T> entry = beta * v[k];
+    for (Index r = 0; r < Rows; ++r) rows.data[r * rows.row_stride + k] -= along[r] * entry;
+  }
+}
 
 /// Rows i and i + 1.
 template <class T>
@@ -110,14 +125,9 @@ void Eigensolver<T>::accumulate_reflectors(ConstLanes<T> a) {
   set_identity(vectors_);
   for (Index i = 2; i < dim_; ++i) {
     const Pack<T>* const v = &a(i, 0);
-    const Lanes<T> block = vectors_.block({0, i});
-    const Lanes<T> along = work_.middle_rows(0, i);
-    multiply(along, block, a.middle_rows(i, 1).columns(0, i).transposed());
-    for (Index j = 0; j < i; ++j) {
-      Pack<T>* const row = &block(j, 0);
-      const Pack<T> factor = reflector_scale_(i) * along(j);
-      for (Index k = 0; k < i; ++k) row[k] -= factor * v[k];
-    }
+    Index j = 0;
+    for (; j + 4 <= i; j += 4) reflect<4>(vectors_.middle_rows(j, 4), v, i, reflector_scale_(i));
+    for (; j < i; ++j) reflect<1>(vectors_.middle_rows(j, 1), v, i, reflector_scale_(i));
   }
 }
 
@@ -155,6 +165,8 @@ void Eigensolver<T>::sweep(Index top, Pack<T> negligible) {
     const Pack<T> rotated_coupling = cosine * coupling;
     const Pack<T> rotated_pivot = cosine * pivot;
     const Pack<T> length = sqrt(pivot * pivot + coupling * coupling);
+    // The vectors lag by a rotation, and so are turned while the root and the division run.
+    if (i + 2 < dim) rotate(vectors_.columns(0, dim / 2), i + 1, cosine, sine);
     const Pack<T> inverse = 1 / length;
     e[i + 1] = sine * if_less(negligible, size, length, pivot);
     const Pack<T> last_cosine =
@@ -163,8 +175,7 @@ void Eigensolver<T>::sweep(Index top, Pack<T> negligible) {
     const Pack<T> shifted = d[i] - shift;
     pivot = cosine * shifted - sine * rotated_coupling;
     d[i + 1] = rotated_pivot + sine * (cosine * rotated_coupling + sine * shifted) + shift;
-    // The vectors lag by a rotation, and so are turned while the root and the division run.
-    if (i + 2 < dim) rotate(vectors_, i + 1, last_cosine, last_sine);
+    if (i + 2 < dim) rotate(vectors_.columns({dim / 2, dim}), i + 1, last_cosine, last_sine);
   }
   rotate(vectors_, top, cosine, sine);
   e[top] = sine * pivot;

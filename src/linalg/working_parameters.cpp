@@ -25,29 +25,31 @@ Pack<T> interleave(Pack<T> a, Pack<T> b, std::index_sequence<Lane...> /*lanes*/)
   return Pack<T>::of(typename Pack<T>::Native{(Lane % 2 == 0 ? a : b)[First + Lane / 2]...});
 }
 
-/// Row n of `rows` becomes lane n of `column`, with its entries as the lanes.
+/// Each lane of each of the `columns` becomes one of the `rows`, with its entries as the lanes.
 template <class T>
-void turn(Lanes<T> rows, ConstLanes<T> column) {
+void turn(Lanes<T> rows, ConstLanes<T> columns) {
   constexpr Index count = lanes<T>;
   for (Index j = 0; j < rows.cols; ++j) {
-    std::array<Pack<T>, count> square;
+    for (Index k = 0; k < columns.cols; ++k) {
+      std::array<Pack<T>, count> square;
 #pragma GCC unroll 16
-    for (Index n = 0; n < count; ++n)
-      square[n] = j * count + n < column.rows ? column(j * count + n) : 0;
-      // A transposition is log2(count) perfect shuffles.
+      for (Index n = 0; n < count; ++n)
+        square[n] = j * count + n < columns.rows ? columns(j * count + n, k) : 0;
+        // A transposition is log2(count) perfect shuffles.
 #pragma GCC unroll 4
-    for (Index done = 1; done < count; done *= 2) {
-      const std::array<Pack<T>, count> old = square;
+      for (Index done = 1; done < count; done *= 2) {
+        const std::array<Pack<T>, count> old = square;
 #pragma GCC unroll 8
-      for (Index n = 0; n < count / 2; ++n) {
-        square[2 * n] =
-            interleave<0>(old[n], old[n + count / 2], std::make_index_sequence<count>());
-        square[2 * n + 1] =
-            interleave<count / 2>(old[n], old[n + count / 2], std::make_index_sequence<count>());
+        for (Index n = 0; n < count / 2; ++n) {
+          square[2 * n] =
+              interleave<0>(old[n], old[n + count / 2], std::make_index_sequence<count>());
+          square[2 * n + 1] =
+              interleave<count / 2>(old[n], old[n + count / 2], std::make_index_sequence<count>());
+        }
       }
-    }
 #pragma GCC unroll 16
-    for (Index n = 0; n < count; ++n) rows(n, j) = square[n];
+      for (Index n = 0; n < count; ++n) rows(k * count + n, j) = square[n];
+    }
   }
 }
 
@@ -84,10 +86,13 @@ void WorkingParameters<T>::add_product(Slot slot, ConstLanes<T> left, ConstLanes
   Summed* const summed = find_summed(slot);
   if (summed == nullptr) return multiply(bar(slot), left, right.transposed(), Store::add);
 
-  for (Index k = 0; k < left.cols; ++k) {
-    assign(summed->left.column(summed->waiting), left.column(k));
-    turn<T>(summed->right.middle_rows(summed->waiting * lanes<T>, lanes<T>), right.column(k));
-    if (++summed->waiting == chunk<T>) summed->settle();
+  for (Index k = 0; k < left.cols;) {
+    const Index count = std::min(left.cols - k, chunk<T> - summed->waiting);
+    assign(summed->left.columns(summed->waiting, count), left.columns(k, count));
+    turn<T>(summed->right.middle_rows(summed->waiting * lanes<T>, count * lanes<T>),
+            right.columns(k, count));
+    k += count;
+    if ((summed->waiting += count) == chunk<T>) summed->settle();
   }
 }
 

@@ -70,11 +70,15 @@ class ElementKernel final : public PosteriorKernel<T> {
     batch_ = batch;
     inverse_length_ =
         batch.gather([](const Segment& s) { return s.length > 0 ? 1 / s.length : 0; });
-    for (Index lane = 0; lane < lanes<T>; ++lane) {
+    for (Index lane = 0; lane < lanes<T>; ++lane)
       offsets_[lane] = family_->offset(*partition_, *batch.segments[lane], 0);
-      const double* source = &points[offsets_[lane]];
-      for (Index i = 0; i < curves_.size(); ++i)
-        curves_.data[i].set(lane, static_cast<T>(source[i]));
+    const auto offsets = offsets_;  // a copy, which no store below can change
+    for (Index i = 0, size = curves_.size(); i < size; ++i) {
+      Pack<T> entry = 0;
+#pragma GCC unroll 16
+      for (Index lane = 0; lane < lanes<T>; ++lane)
+        entry.set(lane, static_cast<T>(points[offsets[lane] + i]));
+      curves_.data[i] = entry;
     }
     for (Index j = 0; j < count_; ++j) {
       square_factor(triangle(curves_, j), factors_[j]);
@@ -100,10 +104,15 @@ class ElementKernel final : public PosteriorKernel<T> {
   double store_gradient(std::span<double> points_bar) override {
     for (Index j = 0; j < count_; ++j) square_factor_adjoint(triangle(curves_bar_, j), factors_[j]);
     Pack<T> total = 0;
-    for (Index i = 0; i < curves_bar_.size(); ++i) total += curves_bar_.data[i];
-    for (Index lane = 0; lane < batch_.count; ++lane) {
-      double* target = &points_bar[offsets_[lane]];
-      for (Index i = 0; i < curves_bar_.size(); ++i) target[i] += curves_bar_.data[i][lane];
+    const auto offsets = offsets_;
+    const Index count = batch_.count;
+    for (Index i = 0, size = curves_bar_.size(); i < size; ++i) {
+      const Pack<T> entry = curves_bar_.data[i];
+      total += entry;
+#pragma GCC unroll 16
+      for (Index lane = 0; lane < lanes<T>; ++lane) {
+        if (lane < count) points_bar[offsets[lane] + i] += entry[lane];
+      }
     }
     return sum(total);
   }

@@ -6,6 +6,7 @@ Source jobs/local_env.sh first, and leave the machine idle. It exits 1 if a targ
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -61,7 +62,8 @@ def run(
     *words: object, ranks: int = 2, settings: Mapping[str, object] = {}, program: Path = PROGRAM
 ) -> Cost:
     """Runs a command into the folder `run`."""
-    line = ["mpirun", "-n", str(ranks), str(program), *map(str, words), "--out", "run", "--force"]
+    shutil.rmtree("run", ignore_errors=True)
+    line = ["mpirun", "-n", str(ranks), str(program), *map(str, words), "--out", "run"]
     line += [f"--set={k}={v}" for k, v in settings.items()]
     start = time.monotonic()
     with Path("log").open("w") as log, subprocess.Popen(line, stdout=log, stderr=log) as job:
@@ -147,7 +149,7 @@ def against_dimension(rows: int) -> bool:
 
 def steps_beside_release(release: Path, repeats: int) -> bool:
     """The programs take turns, so that both meet the same neighbours."""
-    print("| Shape | 0.1.0 | This | Ratio | Its range |\n|---|---|---|---|---|")
+    print("| Shape | 0.1.0 | This | Ratio | Of each turn |\n|---|---|---|---|---|")
     met = True
     for name, elements, seconds, least in (("wake", 650, 3, 1.3), ("K = 256", 400, 16, 2)):
         times = np.empty((repeats, 2))
@@ -155,11 +157,11 @@ def steps_beside_release(release: Path, repeats: int) -> bool:
             shape = replace(SHAPES[name], elements=elements)
             fit_noise(shape, "double", 2, seconds, (release, PROGRAM)[turn])
             times[repeat, turn] = 1e6 * median_step() / elements
-        ratios = times[:, 0] / times[:, 1]
-        met &= np.median(ratios) >= least
-        figures = " | ".join(f"{x:.4g}" for x in np.median(times, axis=0))
-        spread = f"{np.median(ratios):.2f} | {ratios.min():.2f} to {ratios.max():.2f}"
-        print(f"| {name} | {figures} | {spread} |", flush=True)
+        old, new = np.median(times, axis=0)
+        met &= old / new >= least
+        turns = times[:, 0] / times[:, 1]
+        spread = f"{turns.min():.2f} to {turns.max():.2f}"
+        print(f"| {name} | {old:.0f} | {new:.0f} | {old / new:.2f} | {spread} |", flush=True)
     return met
 
 
