@@ -113,7 +113,9 @@ def fit_noise(
         "train.learning_rate": 0.01,
         "train.precision": precision,
     }
-    return run("fit", "data.h5", "--max-time", seconds, ranks=ranks, settings=settings, program=program)
+    return run(
+        "fit", "data.h5", "--max-time", seconds, ranks=ranks, settings=settings, program=program
+    )
 
 
 def microseconds(shape: Shape, precision: str, ranks: int) -> float:

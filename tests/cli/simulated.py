@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from exact import Array
@@ -61,7 +62,8 @@ def lorenz_drift(state: Array) -> Array:
 def exact_flow(name: str, trials: int, random: np.random.Generator) -> Array:
     """The channels [trials, rows, D] of a textbook system, from random starts."""
 
-    def planar(drift: Callable[[Array], Array], first: Array, gap: float, rows: int) -> Array:
+    def planar(drift: Callable[[Any], Any], first: Array, gap: float, rows: int) -> Array:
+        """The state is one complex number."""
         return runge_kutta(drift, first * np.exp(2j * np.pi * random.random(trials)), gap, rows)
 
     if name == "Lorenz":
@@ -76,7 +78,7 @@ def exact_flow(name: str, trials: int, random: np.random.Generator) -> Array:
     else:  # Duffing
         radius = random.uniform(0.8, 1.5, trials)
         z = planar(lambda z: -1j * (z + 0.06 * z.imag + 0.5 * z.real**3), radius, 0.1, 900)
-    return np.dstack([z.real, z.imag])
+    return np.stack([z.real, z.imag], axis=2)
 
 
 def write_table(path: Path | str, names: list[str], gap: float, values: Array) -> None:

@@ -32,7 +32,7 @@ def counts(bench: Bench) -> None:
         excess = float((rates / np.maximum(np.nanmax(largest, axis=0), 1)).max())
         met = score > constant and errors[0] < errors[1] and excess <= 2
         bench.expect(met, f"the counts of {deck}")
-        figures = [f"{score:.3f}", f"{constant:.3f}", *(f"{x:.1f}" for x in errors)]
+        figures = [f"{score:.3f}", f"{constant:.3f}", *(f"{x:.4g}" for x in errors)]
         rows.append([f"`{deck}.toml`", *figures, f"{excess:.2f}", summary(run)["model"]])
     header = ["Log score", "Of constant rates", "Forecast error", "Of the mean", "Highest rate"]
     print_table(["Deck", *header, "Model"], rows)
