@@ -107,10 +107,10 @@ Matrix as_given(Matrix values, const Plan& plan) {
 }
 
 /// Adds the figures of a row, from the paths' values [paths, D].
-void add_figures(Forecast& forecast, Matrix signal, const Matrix& seen, const Matrix& expected) {
+void add_figures(Forecast& forecast, Matrix signal, const Matrix& seen) {
   for (Index d = 0; d < seen.cols(); ++d) {
     const Numbers sorted = sorted_column(seen, d);
-    forecast.mean.push_back(expected.col(d).sum() / static_cast<double>(expected.rows()));
+    forecast.mean.push_back(as_vector(sorted).sum() / static_cast<double>(sorted.size()));
     for (std::size_t n = 0; n < Forecast::levels.size(); ++n) {
       forecast.quantiles[n].push_back(quantile(sorted, Forecast::levels[n]));
     }
@@ -245,14 +245,13 @@ Forecast forecast(const Fitted& fitted, const Dataset& data, const DataOptions* 
                      [&](Index path, Index d) { rates.see(d, paths.signals()(path, d)); });
       const Matrix signals = gather(comm, paths.signals());
       const Matrix observations = gather(comm, paths.observations());
-      const Matrix expected = gather(comm, paths.expectations());
       if (!my_rows.contains(n * steps + lead - 1)) continue;
       const Matrix seen = as_given(observations, fitted.plan);
       result.trial.push_back(origin.trial);
       result.time.push_back(time);
       result.diverged.push_back(options.paths - seen.rows());
       if (lead == steps) diverged += result.diverged.back();
-      add_figures(result, as_given(signals, fitted.plan), seen, as_given(expected, fitted.plan));
+      add_figures(result, as_given(signals, fitted.plan), seen);
     }
   }
 
