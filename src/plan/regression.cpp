@@ -48,6 +48,7 @@ std::vector<Matrix> regress_on_halves(const Matrix& features, const Matrix& targ
   std::array<std::vector<Index>, groups> rows;
   for (Index row = 0; row < features.rows(); ++row) rows.at(row / block % groups).push_back(row);
   std::vector<NormalEquations> parts;
+  parts.reserve(groups);
   for (const std::vector<Index>& own : rows) {
     parts.push_back(NormalEquations::of(features(own, Eigen::indexing::all),
                                         targets(own, Eigen::indexing::all), weights(own)));

@@ -153,7 +153,7 @@ def steps_beside_release(release: Path, repeats: int) -> bool:
     """The programs take turns, so that both meet the same neighbours."""
     print("| Shape | 0.1.0 | This | Ratio | Of each turn |\n|---|---|---|---|---|")
     met = True
-    for name, elements, seconds, least in (("wake", 650, 3, 1.3), ("K = 256", 400, 16, 2)):
+    for name, elements, seconds, least in (("wake", 650, 3, 1.3), ("K = 256", 400, 24, 2)):
         times = np.empty((repeats, 2))
         for repeat, turn in np.ndindex(times.shape):
             shape = replace(SHAPES[name], elements=elements)
