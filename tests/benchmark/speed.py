@@ -150,20 +150,22 @@ def against_dimension(rows: int) -> bool:
 
 
 def steps_beside_release(release: Path, repeats: int) -> bool:
-    """The programs take turns, so that both meet the same neighbours."""
-    print("| Shape | 0.1.0 | This | Ratio | Of each turn |\n|---|---|---|---|---|")
+    """The programs take turns. A busy neighbour slows a whole turn, so the fastest ones count."""
+    print("| Shape | 0.1.0 | This | Ratio | Of the median turns |\n|---|---|---|---|---|")
     met = True
-    for name, elements, seconds, least in (("wake", 650, 3, 1.3), ("K = 256", 400, 24, 2)):
-        times = np.empty((repeats, 2))
-        for repeat, turn in np.ndindex(times.shape):
+    for name, elements, seconds, turns, least in (
+        ("wake", 650, 3, 4 * repeats, 1.3),
+        ("K = 256", 400, 24, repeats, 2),
+    ):
+        times = np.empty((turns, 2))
+        for turn, which in np.ndindex(times.shape):
             shape = replace(SHAPES[name], elements=elements)
-            fit_noise(shape, "double", 2, seconds, (release, PROGRAM)[turn])
-            times[repeat, turn] = 1e6 * median_step() / elements
-        old, new = np.median(times, axis=0)
+            fit_noise(shape, "double", 2, seconds, (release, PROGRAM)[which])
+            times[turn, which] = 1e6 * median_step() / elements
+        old, new = times.min(axis=0)
         met &= old / new >= least
-        turns = times[:, 0] / times[:, 1]
-        spread = f"{turns.min():.2f} to {turns.max():.2f}"
-        print(f"| {name} | {old:.0f} | {new:.0f} | {old / new:.2f} | {spread} |", flush=True)
+        usual = np.divide(*np.median(times, axis=0))
+        print(f"| {name} | {old:.0f} | {new:.0f} | {old / new:.2f} | {usual:.2f} |", flush=True)
     return met
 
 
